@@ -1,0 +1,139 @@
+//! Turns claims into orders.
+
+use std::time::Duration;
+
+use super::{Books, Tracked};
+use crate::{BuyerId, Claim, Money, Order, OrderId, OrderStatus, Refusal, order::Units, sale::amount_too_large};
+
+/// `limit_reached` shows the buyer this many of their latest orders.
+const ORDERS_SHOWN_MAX: usize = 20;
+
+/// Units wanted of one item, which is named by its sale's position in the books and its own in the sale.
+#[derive(Clone, Copy)]
+pub(super) struct Want {
+    pub sale: usize,
+    pub item: usize,
+    pub units: i64,
+}
+
+impl Books {
+    /// Places one buyer's claims as a checkout, all or none.
+    pub(super) fn place(&mut self, claims: &[Claim]) -> Result<Vec<Order>, Refusal> {
+        let first = claims.first().ok_or_else(|| Refusal::invalid("items", "a checkout needs an item"))?;
+        if let Some(order) = self.replay(first)? {
+            return Ok(self.placed_with(order));
+        }
+        let wants = claims.iter().map(|claim| self.want(claim)).collect::<Result<Vec<_>, _>>()?;
+        let total = self.total(claims, &wants)?;
+        self.check_room(&first.buyer, &wants)?;
+
+        let hold_ends = wants.iter().map(|want| {
+            let sale = &self.sales[want.sale].sale;
+            sale.time(self.now) + Duration::from_secs(sale.hold_seconds.get().unsigned_abs())
+        });
+        let expires_at = hold_ends.min().filter(|_| total != Money::ZERO);
+        let mut orders = Vec::with_capacity(claims.len());
+        for (claim, want) in claims.iter().zip(wants) {
+            let book = &mut self.sales[want.sale];
+            let sale = book.edit(self.now);
+            sale.orders_placed += 1;
+            let item = &sale.items[want.item];
+            let order = Order {
+                id: claim.id,
+                sale: sale.id.clone(),
+                sku: item.sku.clone(),
+                buyer: first.buyer.clone(),
+                quantity: claim.wish.quantity,
+                price: item.price,
+                amount: item.amount(claim.wish.quantity).expect("the total was in range"),
+                currency: sale.currency,
+                status: if expires_at.is_some() { OrderStatus::Held } else { OrderStatus::Paid },
+                version: 1,
+                created_at: sale.changed_at,
+                expires_at,
+                metadata: claim.wish.metadata.clone(),
+                checkout: (claims.len() > 1).then_some(first.id),
+                place: sale.orders_placed,
+                key: claim.key.clone().filter(|_| claim.id == first.id),
+                restocked: false,
+                buyer_limit: sale.per_buyer_limit,
+            };
+            book.note(&order);
+            book.count(&order, Units::default(), self.now);
+            orders.push(order.clone());
+            let clash = self.orders.insert(order.id, Tracked::new(order));
+            assert!(clash.is_none(), "two claims share an id");
+        }
+        Ok(orders)
+    }
+
+    /// Checks limits and then stock, counting together the wants that share a sale or an item.
+    pub(super) fn check_room(&self, buyer: &BuyerId, wants: &[Want]) -> Result<(), Refusal> {
+        let units = |same: &dyn Fn(&Want) -> bool| -> i64 { wants.iter().filter(|w| same(w)).map(|w| w.units).sum() };
+        for want in wants {
+            let book = &self.sales[want.sale];
+            let holding = book.buyers.get(buyer);
+            if !book.sale.allows(holding.map_or(0, |had| had.units) + units(&|other| other.sale == want.sale)) {
+                let orders = holding.map(|had| self.latest_live(&had.orders)).unwrap_or_default();
+                return Err(Refusal::LimitReached { orders });
+            }
+        }
+        let in_stock = wants.iter().all(|want| {
+            let item = &self.sales[want.sale].sale.items[want.item];
+            item.has(units(&|other| (other.sale, other.item) == (want.sale, want.item)))
+        });
+        if in_stock { Ok(()) } else { Err(Refusal::SoldOut) }
+    }
+
+    /// The order that this claim's key already made. It comes before every rule, so that a retry always finds it.
+    fn replay(&self, claim: &Claim) -> Result<Option<&Order>, Refusal> {
+        let earlier = claim.key.as_ref().and_then(|key| {
+            let id = self.sales.get(&claim.sale)?.keys.get(&(claim.buyer.clone(), key.clone()))?;
+            self.order(*id)
+        });
+        let wish = &claim.wish;
+        let is_same = |order: &Order| {
+            wish.sku.as_ref().is_none_or(|sku| *sku == order.sku)
+                && wish.quantity == order.quantity
+                && wish.metadata == order.metadata
+        };
+        if earlier.is_none_or(is_same) { Ok(earlier) } else { Err(Refusal::KeyReused("Idempotency-Key")) }
+    }
+
+    /// The order, and the loaded ones of the same checkout.
+    fn placed_with(&self, first: &Order) -> Vec<Order> {
+        if first.checkout.is_none() {
+            return vec![first.clone()];
+        }
+        let all = self.orders.values().map(|order| &order.value);
+        let mut orders: Vec<_> = all.filter(|order| order.checkout == first.checkout).cloned().collect();
+        orders.sort_by_key(|order| (order.id != first.id, order.id));
+        orders
+    }
+
+    fn want(&self, claim: &Claim) -> Result<Want, Refusal> {
+        let (sale, _, book) = self.sales.get_full(&claim.sale).ok_or(Refusal::NotFound("sale"))?;
+        if self.now > claim.deadline {
+            return Err(Refusal::TimedOut);
+        }
+        Ok(Want { sale, item: book.sale.check_wish(&claim.wish, self.now)?, units: claim.wish.quantity.get() })
+    }
+
+    fn total(&self, claims: &[Claim], wants: &[Want]) -> Result<Money, Refusal> {
+        let lead = &self.sales[wants[0].sale].sale;
+        claims.iter().zip(wants).try_fold(Money::ZERO, |total, (claim, want)| {
+            let sale = &self.sales[want.sale].sale;
+            if (sale.currency, sale.rehearsal) != (lead.currency, lead.rehearsal) {
+                return Err(Refusal::invalid("items", "cannot mix currencies, or rehearsals with real sales"));
+            }
+            total.plus(sale.items[want.item].amount(claim.wish.quantity)?).ok_or_else(amount_too_large)
+        })
+    }
+
+    fn latest_live(&self, ids: &[OrderId]) -> Vec<Order> {
+        let mut live: Vec<_> =
+            ids.iter().filter_map(|id| self.order(*id)).filter(|order| order.units().towards_limit > 0).collect();
+        live.sort_by_key(|order| std::cmp::Reverse(order.place));
+        live.into_iter().take(ORDERS_SHOWN_MAX).cloned().collect()
+    }
+}

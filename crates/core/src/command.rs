@@ -1,0 +1,116 @@
+//! Everything that can be asked of the books, and what comes of it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    BuyerId, IdempotencyKey, Metadata, Moment, Order, OrderId, PaymentReport, Quantity, RefundReport, Refusal, Sale,
+    SaleEdit, SaleId, SaleTerms, Sku, StockDelta,
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Command {
+    Claim(Claim),
+    /// One buyer's claims, placed as one checkout or not at all. The first one's id and key stand for it.
+    ClaimTogether(Vec<Claim>),
+    Checkout(Checkout, CheckoutCommand),
+    CreateSale(Box<SaleTerms>),
+    Sale(SaleId, SaleCommand),
+}
+
+/// What a buyer asks for.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Wish {
+    /// Required where the sale has several items.
+    pub sku: Option<Sku>,
+    /// 1 if left out.
+    #[serde(default)]
+    pub quantity: Quantity,
+    pub metadata: Option<Metadata>,
+}
+
+/// One attempt on its way to the ledger.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Claim {
+    /// Becomes the order's id.
+    pub id: OrderId,
+    pub sale: SaleId,
+    pub buyer: BuyerId,
+    pub wish: Wish,
+    pub key: Option<IdempotencyKey>,
+    pub deadline: Moment,
+}
+
+/// The orders that were placed together. That never changes, so it can be read before any lock is taken.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Checkout {
+    pub id: OrderId,
+    pub orders: Vec<(SaleId, OrderId)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum CheckoutCommand {
+    Cancel,
+    /// Does nothing unless the checkout is held and its time is up.
+    Expire,
+    Pay(PaymentReport),
+    Refund(OrderId, RefundReport),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum SaleCommand {
+    Edit(Box<SaleEdit>),
+    Pause,
+    Resume,
+    End,
+    Restock(Restock, Option<IdempotencyKey>),
+}
+
+/// Adds units to an item, or takes away available ones.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Restock {
+    pub sku: Sku,
+    pub add: StockDelta,
+}
+
+pub type Outcome = Result<Done, Refusal>;
+
+/// What a command left behind.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Done {
+    /// The orders of a checkout, as they are now.
+    Orders(Vec<Order>),
+    Sale(Box<Sale>),
+}
+
+impl Command {
+    pub fn claims(&self) -> &[Claim] {
+        match self {
+            Self::Claim(claim) => std::slice::from_ref(claim),
+            Self::ClaimTogether(claims) => claims,
+            _ => &[],
+        }
+    }
+
+    /// The sales that must be locked for it. One may be named twice.
+    pub fn sales(&self) -> impl Iterator<Item = &SaleId> {
+        let (sale, orders) = match self {
+            Self::Claim(_) | Self::ClaimTogether(_) => (None, &[][..]),
+            Self::Checkout(checkout, _) => (None, &checkout.orders[..]),
+            Self::CreateSale(terms) => (Some(&terms.id), &[][..]),
+            Self::Sale(sale, _) => (Some(sale), &[][..]),
+        };
+        self.claims().iter().map(|claim| &claim.sale).chain(sale).chain(orders.iter().map(|(sale, _)| sale))
+    }
+}
+
+impl Checkout {
+    /// `None` if there are no orders.
+    pub fn of(orders: &[Order]) -> Option<Self> {
+        let id = orders.first()?.checkout_id();
+        Some(Self { id, orders: orders.iter().map(|order| (order.sale.clone(), order.id)).collect() })
+    }
+}

@@ -1,0 +1,33 @@
+//! Every business rule of Doorbuster, as plain synchronous code with no I/O, clock or randomness.
+//!
+//! The ledger loads what a batch touches into [`Books`], applies each [`Command`], and saves the [`Changes`].
+
+mod books;
+mod command;
+mod currency;
+mod event;
+mod metadata;
+mod moment;
+mod names;
+mod numbers;
+mod order;
+mod payment;
+mod refusal;
+mod sale;
+mod tag;
+mod terms;
+
+pub use books::{Books, Changes, SaleChange};
+pub use command::{Checkout, CheckoutCommand, Claim, Command, Done, Outcome, Restock, SaleCommand, Wish};
+pub use currency::Currency;
+pub use event::Event;
+pub use metadata::Metadata;
+pub use moment::{Clock, Moment};
+pub use names::{BuyerId, IdempotencyKey, Reference, SaleId, SaleName, Sku};
+pub use numbers::{BuyerLimit, HoldSeconds, Money, OrderId, Quantity, Stock, StockDelta};
+pub use order::{Order, OrderStatus};
+pub use payment::{Payment, PaymentReport, PaymentStatus, Refund, RefundReport};
+pub use refusal::{BadValue, Refusal, RefusalCode};
+pub use sale::{Item, Phase, Sale, Switch};
+pub use tag::Tag;
+pub use terms::{ItemEdit, ItemTerms, SaleEdit, SaleTerms};

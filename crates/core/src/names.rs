@@ -1,0 +1,96 @@
+//! Text that names something, checked once at the edge.
+
+use std::{borrow::Borrow, fmt, str::FromStr};
+
+use compact_str::CompactString;
+use serde::{Deserialize, Serialize};
+
+use crate::BadValue;
+
+macro_rules! name {
+    ($(#[$doc:meta])* $name:ident, $bytes_max:literal, $allowed:expr, $rule:literal, $pattern:literal) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(value_type = String, pattern = $pattern))]
+        #[serde(try_from = "CompactString")]
+        pub struct $name(CompactString);
+
+        impl $name {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl TryFrom<CompactString> for $name {
+            type Error = BadValue;
+
+            fn try_from(text: CompactString) -> Result<Self, BadValue> {
+                if (1..=$bytes_max).contains(&text.len()) && $allowed(text.as_str()) {
+                    Ok(Self(text))
+                } else {
+                    Err(BadValue::new(concat!("must be 1 to ", $bytes_max, " bytes of ", $rule)))
+                }
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = BadValue;
+
+            fn from_str(text: &str) -> Result<Self, BadValue> {
+                CompactString::new(text).try_into()
+            }
+        }
+
+        impl Borrow<str> for $name {
+            fn borrow(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+                out.pad(&self.0)
+            }
+        }
+    };
+}
+
+name!(
+    /// A sale's id, which stands in URLs unescaped.
+    SaleId, 64, is_path_segment, "ASCII letters, digits, `-`, `_` and `.`, starting with a letter or digit",
+    "^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
+);
+name!(
+    /// A sale's name, for people.
+    SaleName, 600, is_printable, "text with no control characters", "^[^\\x00-\\x1f\\x7f-\\x9f]{1,600}$"
+);
+name!(
+    /// The shop's code for an item.
+    Sku, 128, is_printable, "text with no control characters", "^[^\\x00-\\x1f\\x7f-\\x9f]{1,128}$"
+);
+name!(
+    /// The shop's id for a buyer: opaque, and compared byte for byte.
+    BuyerId, 255, has_no_nul, "text with no NUL", "^[^\\x00]{1,255}$"
+);
+name!(
+    /// A client's name for one attempt, which makes a retry safe.
+    IdempotencyKey, 255, is_printable, "text with no control characters", "^[^\\x00-\\x1f\\x7f-\\x9f]{1,255}$"
+);
+name!(
+    /// The merchant's own id for a payment or a refund.
+    Reference, 255, is_printable, "text with no control characters", "^[^\\x00-\\x1f\\x7f-\\x9f]{1,255}$"
+);
+
+fn is_path_segment(text: &str) -> bool {
+    text.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+}
+
+fn is_printable(text: &str) -> bool {
+    !text.contains(char::is_control)
+}
+
+/// PostgreSQL cannot store NUL in text.
+fn has_no_nul(text: &str) -> bool {
+    !text.contains('\0')
+}

@@ -1,0 +1,79 @@
+//! The ways in which a request is turned down.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+use strum::{EnumCount, EnumDiscriminants, IntoStaticStr, VariantArray};
+
+use crate::{Moment, Order};
+
+/// A value that its type does not allow. The message completes a sentence that starts with the field's name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct BadValue(&'static str);
+
+impl BadValue {
+    pub const fn new(rule: &'static str) -> Self {
+        Self(rule)
+    }
+}
+
+/// A definite no, named for the rule that the request broke.
+#[derive(Clone, Debug, PartialEq, thiserror::Error, EnumDiscriminants)]
+#[strum_discriminants(
+    name(RefusalCode),
+    derive(Hash, EnumCount, IntoStaticStr, VariantArray, Serialize, Deserialize),
+    strum(serialize_all = "snake_case"),
+    serde(rename_all = "snake_case")
+)]
+pub enum Refusal {
+    #[error("{0}")]
+    Unauthorized(&'static str),
+    #[error("there is no such {0}")]
+    NotFound(&'static str),
+    #[error("{field}: {reason}")]
+    Invalid { field: Cow<'static, str>, reason: Cow<'static, str> },
+    #[error("this {0} was already used for a different request")]
+    KeyReused(&'static str),
+    #[error("a sale with this id exists")]
+    AlreadyExists,
+    #[error("only a held order can be cancelled")]
+    NotCancellable,
+    #[error("the order is not paid, and no payment for it awaits a refund")]
+    NotRefundable,
+    #[error("the sale starts at {starts_at}")]
+    NotStarted { starts_at: Moment },
+    #[error("the sale has ended")]
+    Ended,
+    #[error("the sale is paused")]
+    Paused,
+    #[error("there are not enough units left")]
+    SoldOut,
+    #[error("the claim was not decided in time")]
+    TimedOut,
+    #[error("the order would take the buyer past the sale's limit")]
+    LimitReached { orders: Vec<Order> },
+    /// The one refusal that leaves a record: the payment, marked as owed back.
+    #[error("the payment cannot be honoured, and is recorded as due for a refund")]
+    RefundDue,
+    #[error("the server cannot take this now, and changed nothing")]
+    Busy,
+}
+
+impl Refusal {
+    pub fn invalid(field: impl Into<Cow<'static, str>>, reason: impl Into<Cow<'static, str>>) -> Self {
+        Self::Invalid { field: field.into(), reason: reason.into() }
+    }
+
+    pub fn code(&self) -> RefusalCode {
+        self.into()
+    }
+}
+
+impl RefusalCode {
+    pub const ALL: &[Self] = <Self as VariantArray>::VARIANTS;
+
+    pub fn as_str(self) -> &'static str {
+        self.into()
+    }
+}

@@ -1,0 +1,190 @@
+//! The one transaction that changes the books: lock, load, decide, save.
+
+use std::collections::BTreeMap;
+
+use doorbuster_core::{
+    Books, Changes, CheckoutCommand, Claim, Command, OrderStatus, Outcome, Sale, SaleCommand, SaleId, Tag,
+};
+use foldhash::HashSet;
+
+use crate::{
+    BuyerTags, Fault,
+    sql::Link,
+    tables::{events, orders, payments, restocks, sales, tags},
+};
+
+/// Reading this many buyers under the lock takes a few milliseconds. A longer gap is left to the follower.
+const CATCH_UP_ORDERS_MAX: i64 = 8192;
+
+#[derive(Debug, Default)]
+pub struct Batch {
+    pub commands: Vec<Command>,
+    /// What the caller knows of each sale's buyers. It only spares look-ups, and a sale may be left out.
+    pub known: BTreeMap<SaleId, KnownBuyers>,
+}
+
+/// Among the sale's first `places` orders, no buyer of this batch has one unless their tag is in `returning`.
+#[derive(Clone, Debug, Default)]
+pub struct KnownBuyers {
+    pub places: i64,
+    pub returning: HashSet<Tag>,
+}
+
+#[derive(Debug)]
+pub struct Decided {
+    /// One per command, in order.
+    pub outcomes: Vec<Outcome>,
+    pub sales: Vec<SaleUpdate>,
+}
+
+/// A sale as the commit left it, and the buyers of its latest orders.
+#[derive(Debug)]
+pub struct SaleUpdate {
+    pub sale: Sale,
+    pub buyers: BuyerTags,
+}
+
+pub(crate) async fn decide(link: &mut Link, batch: &Batch) -> Result<Decided, Fault> {
+    let ids = distinct(batch.commands.iter().flat_map(Command::sales).collect());
+    sales::lock(link, &ids).await?;
+    let locked = sales::by_ids(link, &ids).await?;
+    // Read after the wait for the lock, so that a claim's deadline and a sale's end are judged as of now.
+    let now = sales::now(link).await?;
+
+    let mut books = Books::new(now);
+    let mut caught_up = BTreeMap::new();
+    for sale in locked {
+        let known = batch.known.get(&sale.id);
+        if let Some(missed) = catch_up(link, &sale, known).await? {
+            caught_up.insert(sale.id.clone(), missed);
+        }
+        books.load_sale(sale);
+    }
+    load_for_claims(link, &mut books, batch, &caught_up).await?;
+    load_for_checkouts(link, &mut books, &batch.commands).await?;
+    load_for_restocks(link, &mut books, &batch.commands).await?;
+
+    let outcomes = batch.commands.iter().map(|command| books.apply(command)).collect();
+    let changes = books.into_changes();
+    save(link, &changes).await?;
+    Ok(Decided { outcomes, sales: updates(changes, caught_up) })
+}
+
+/// The buyers that the caller has not yet seen, if they are few enough to read.
+async fn catch_up(link: &mut Link, sale: &Sale, known: Option<&KnownBuyers>) -> Result<Option<BuyerTags>, Fault> {
+    let Some(known) = known else { return Ok(None) };
+    match sale.orders_placed - known.places {
+        0 => Ok(Some(BuyerTags { after_place: known.places, tags: Vec::new() })),
+        1..=CATCH_UP_ORDERS_MAX => orders::buyer_tags(link, &sale.id, known.places, sale.orders_placed).await.map(Some),
+        _ => Ok(None),
+    }
+}
+
+async fn load_for_claims(
+    link: &mut Link,
+    books: &mut Books,
+    batch: &Batch,
+    caught_up: &BTreeMap<SaleId, BuyerTags>,
+) -> Result<(), Fault> {
+    let missed: HashSet<Tag> = caught_up.values().flat_map(|buyers| &buyers.tags).copied().collect();
+    let is_newcomer = |claim: &Claim, tag| {
+        caught_up.contains_key(&claim.sale)
+            && !batch.known[&claim.sale].returning.contains(&tag)
+            && !missed.contains(&tag)
+    };
+    // An edit earlier in this very batch may give a sale its first limit.
+    let edits_some = batch.commands.iter().any(|command| matches!(command, Command::Sale(_, SaleCommand::Edit(_))));
+    let (mut buyers, mut keys, mut orders_placed) = (Vec::new(), Vec::new(), 0);
+    for claim in batch.commands.iter().flat_map(Command::claims) {
+        let tag = Tag::of_buyer(&claim.sale, &claim.buyer);
+        if let Some(sale) = books.sale(&claim.sale).filter(|_| !is_newcomer(claim, tag)) {
+            orders_placed = sale.orders_placed.max(orders_placed);
+            buyers.extend((edits_some || sale.per_buyer_limit.is_some()).then_some(tag));
+            keys.extend(claim.key.as_ref().map(|key| Tag::of_key(&claim.sale, &claim.buyer, key)));
+        }
+    }
+    load_holdings(link, books, buyers, orders_placed).await?;
+
+    let ids = tags::find(link, &distinct(keys), orders_placed).await?;
+    let replayed = orders::by_ids(link, &ids).await?;
+    let checkouts: Vec<_> = replayed.iter().filter_map(|order| order.checkout).collect();
+    let placed_with_them = orders::by_checkouts(link, &checkouts).await?;
+    replayed.into_iter().chain(placed_with_them).for_each(|order| books.load_order(order));
+    Ok(())
+}
+
+async fn load_for_checkouts(link: &mut Link, books: &mut Books, commands: &[Command]) -> Result<(), Fault> {
+    let (mut ids, mut being_paid, mut with_money) = (Vec::new(), Vec::new(), Vec::new());
+    for command in commands {
+        let Command::Checkout(checkout, command) = command else { continue };
+        let members = checkout.orders.iter().map(|(_, id)| *id);
+        ids.extend(members.clone());
+        if let CheckoutCommand::Pay(_) = command {
+            being_paid.extend(members);
+        }
+        if let CheckoutCommand::Pay(_) | CheckoutCommand::Refund(..) = command {
+            with_money.push(checkout.id);
+        }
+    }
+    orders::by_ids(link, &distinct(ids)).await?.into_iter().for_each(|order| books.load_order(order));
+    let with_money = distinct(with_money);
+    payments::payments_of(link, &with_money).await?.into_iter().for_each(|payment| books.load_payment(payment));
+    payments::refunds_of(link, &with_money).await?.into_iter().for_each(|refund| books.load_refund(refund));
+
+    // A payment may have to revive its order, which may also expire earlier in this very batch.
+    let expires_some = commands.iter().any(|command| matches!(command, Command::Checkout(_, CheckoutCommand::Expire)));
+    let (mut buyers, mut orders_placed) = (Vec::new(), 0);
+    for order in being_paid.into_iter().filter_map(|id| books.order(id)) {
+        if expires_some || order.status == OrderStatus::Expired {
+            buyers.push(Tag::of_buyer(&order.sale, &order.buyer));
+            orders_placed = books.sale(&order.sale).map_or(0, |sale| sale.orders_placed).max(orders_placed);
+        }
+    }
+    load_holdings(link, books, buyers, orders_placed).await
+}
+
+async fn load_holdings(link: &mut Link, books: &mut Books, buyers: Vec<Tag>, orders_placed: i64) -> Result<(), Fault> {
+    let ids = tags::find(link, &distinct(buyers), orders_placed).await?;
+    orders::live_by_ids(link, &ids).await?.into_iter().for_each(|order| books.load_order(order));
+    Ok(())
+}
+
+async fn load_for_restocks(link: &mut Link, books: &mut Books, commands: &[Command]) -> Result<(), Fault> {
+    for command in commands {
+        if let Command::Sale(sale, SaleCommand::Restock(_, Some(key))) = command
+            && let Some(restock) = restocks::by_key(link, sale, key).await?
+        {
+            books.load_restock(sale.clone(), key.clone(), restock);
+        }
+    }
+    Ok(())
+}
+
+async fn save(link: &mut Link, changes: &Changes) -> Result<(), Fault> {
+    sales::save(link, &changes.sales).await?;
+    orders::save(link, &changes.new_orders, &changes.updated_orders).await?;
+    tags::save(link, &changes.new_orders).await?;
+    payments::save(link, &changes.new_payments, &changes.updated_payments, &changes.new_refunds).await?;
+    restocks::save(link, &changes.new_restocks).await?;
+    events::save(link, &changes.sales).await
+}
+
+fn updates(changes: Changes, mut caught_up: BTreeMap<SaleId, BuyerTags>) -> Vec<SaleUpdate> {
+    let mut updates = BTreeMap::new();
+    for change in changes.sales {
+        let after_place = change.stored.map_or(0, |stored| stored.orders_placed);
+        let buyers = caught_up.remove(&change.sale.id).unwrap_or(BuyerTags { after_place, tags: Vec::new() });
+        updates.insert(change.sale.id.clone(), SaleUpdate { sale: change.sale, buyers });
+    }
+    for order in &changes.new_orders {
+        let update = updates.get_mut(&order.sale).expect("a new order's sale is among the changes");
+        update.buyers.tags.push(Tag::of_buyer(&order.sale, &order.buyer));
+    }
+    updates.into_values().collect()
+}
+
+fn distinct<T: Ord>(mut values: Vec<T>) -> Vec<T> {
+    values.sort_unstable();
+    values.dedup();
+    values
+}

@@ -1,0 +1,59 @@
+//! Failures of the ledger, sorted by what a caller may conclude from them.
+
+use std::{error::Error, fmt, sync::Arc};
+
+#[derive(Clone, Debug)]
+pub struct Fault {
+    kind: FaultKind,
+    cause: Arc<dyn Error + Send + Sync>,
+}
+
+/// After any kind but `Unknown`, the transaction has changed nothing and never will.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FaultKind {
+    /// The database could not be reached, or did not answer.
+    Unavailable,
+    /// The database answered that it has no room.
+    Full,
+    /// Another transaction was in the way; a second try may pass.
+    Conflict,
+    /// This work will fail however often it is tried.
+    Rejected,
+    /// The commit was sent, and may or may not have happened.
+    Unknown,
+}
+
+impl Fault {
+    pub fn new(kind: FaultKind, cause: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
+        Self { kind, cause: cause.into().into() }
+    }
+
+    pub fn kind(&self) -> FaultKind {
+        self.kind
+    }
+
+    pub(crate) fn rejected(cause: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
+        Self::new(FaultKind::Rejected, cause)
+    }
+
+    /// Silence in answer to a commit proves nothing.
+    pub(crate) fn during_commit(self) -> Self {
+        if self.kind == FaultKind::Unavailable { Self { kind: FaultKind::Unknown, ..self } } else { self }
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.kind {
+            FaultKind::Unavailable => write!(out, "the ledger is unavailable: {}", self.cause),
+            FaultKind::Unknown => write!(out, "the ledger did not confirm a commit: {}", self.cause),
+            FaultKind::Full | FaultKind::Conflict | FaultKind::Rejected => self.cause.fmt(out),
+        }
+    }
+}
+
+impl Error for Fault {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        self.cause.source()
+    }
+}

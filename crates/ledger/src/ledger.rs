@@ -1,0 +1,221 @@
+//! What the rest of Doorbuster may ask of the ledger.
+
+use std::sync::Arc;
+
+use doorbuster_core::{BuyerId, Checkout, Order, OrderId, Payment, Reference, Refund, Sale, SaleId};
+use futures_util::{FutureExt, future::BoxFuture};
+use tokio::sync::oneshot;
+
+use crate::{
+    Batch, BuyerTags, Decided, EventBatch, Fault, FaultKind, SaleAudit, SaleVersions, VersionQuery, audit, batch,
+    migrations,
+    sql::{Connections, Link, Purpose, Work},
+    tables::{events, orders, payments, sales, tags},
+};
+
+/// A cheap handle; clones share their connections.
+#[derive(Clone)]
+pub struct Ledger {
+    connections: Arc<dyn Connections>,
+}
+
+/// Part of a list, and where the next part starts if there is one.
+#[derive(Debug)]
+pub struct Page<T, Cursor> {
+    pub rows: Vec<T>,
+    pub next: Option<Cursor>,
+}
+
+/// All that is recorded of one checkout, as of one instant.
+#[derive(Debug)]
+pub struct CheckoutRecord {
+    pub orders: Vec<Order>,
+    pub payments: Vec<Payment>,
+    pub refunds: Vec<Refund>,
+}
+
+/// Runs an async block with `$link` bound to a connection.
+macro_rules! on_link {
+    ($ledger:expr, $purpose:ident, |$link:ident| $work:expr) => {
+        $ledger.with_link(Purpose::$purpose, move |$link| async move { $work }.boxed()).await
+    };
+}
+
+impl Ledger {
+    /// Creates or upgrades the tables. A ledger from a newer release is refused and left as it is.
+    pub async fn open(connections: Arc<dyn Connections>) -> Result<Self, Fault> {
+        let ledger = Self { connections };
+        on_link!(ledger, Write, |link| migrations::migrate(link).await)?;
+        Ok(ledger)
+    }
+
+    /// Opens a ledger that is already in this release's format, and writes nothing.
+    pub async fn open_existing(connections: Arc<dyn Connections>) -> Result<Self, Fault> {
+        let ledger = Self { connections };
+        on_link!(ledger, Read, |link| migrations::require_current(link).await)?;
+        Ok(ledger)
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.connections.is_shared()
+    }
+
+    /// Decides the commands in order, in one transaction. `Ok` means that it is on disk.
+    pub async fn decide(&self, batch: Arc<Batch>) -> Result<Decided, Fault> {
+        on_link!(self, Write, |link| {
+            link.transaction(Purpose::Write, &*batch, |link, batch| batch::decide(link, batch).boxed()).await
+        })
+    }
+
+    /// Whether [`fold_tags`](Self::fold_tags) has anything to do on this kind of database.
+    pub fn folds_tags(&self) -> bool {
+        self.connections.dialect().pays_per_page()
+    }
+
+    /// Tidies one of [`FOLD_SLICES`](crate::FOLD_SLICES) parts of the index of buyers. No answer depends on it.
+    pub async fn fold_tags(&self, slice: i64) -> Result<(), Fault> {
+        on_link!(self, Write, |link| {
+            link.transaction(Purpose::Write, &slice, |link, slice| tags::fold(link, *slice).boxed()).await
+        })
+    }
+
+    pub async fn versions(&self, query: VersionQuery) -> Result<SaleVersions, Fault> {
+        on_link!(self, Read, |link| sales::versions(link, &query).await)
+    }
+
+    pub async fn sales(&self, ids: Vec<SaleId>) -> Result<Vec<Sale>, Fault> {
+        on_link!(self, Read, |link| sales::by_ids(link, &ids.iter().collect::<Vec<_>>()).await)
+    }
+
+    pub async fn sale(&self, id: SaleId) -> Result<Option<Sale>, Fault> {
+        Ok(self.sales(vec![id]).await?.pop())
+    }
+
+    /// In the order of their ids.
+    pub async fn sale_ids(
+        &self,
+        after: Option<SaleId>,
+        with_rehearsals: bool,
+        count: usize,
+    ) -> Result<Page<SaleId, SaleId>, Fault> {
+        let ids =
+            on_link!(self, Read, |link| sales::ids_after(link, after.as_ref(), with_rehearsals, count + 1).await)?;
+        Ok(Page::of(ids, count, Clone::clone))
+    }
+
+    /// The buyers of a sale's orders with places in `after + 1..=until`.
+    pub async fn buyer_tags(&self, sale: SaleId, after: i64, until: i64) -> Result<BuyerTags, Fault> {
+        on_link!(self, Read, |link| orders::buyer_tags(link, &sale, after, until).await)
+    }
+
+    /// The order and those placed with it; empty if there is no such order.
+    pub async fn orders_placed_with(&self, id: OrderId) -> Result<Vec<Order>, Fault> {
+        on_link!(self, Read, |link| orders::placed_with(link, id).await)
+    }
+
+    pub async fn checkout_record(&self, order: OrderId) -> Result<CheckoutRecord, Fault> {
+        on_link!(self, Read, |link| {
+            link.transaction(Purpose::Read, &order, |link, order| read_checkout(link, *order).boxed()).await
+        })
+    }
+
+    /// In the order in which they were placed. The cursor is a place.
+    pub async fn orders_of_sale(&self, sale: SaleId, after: i64, count: usize) -> Result<Page<Order, i64>, Fault> {
+        let orders = on_link!(self, Read, |link| orders::of_sale(link, &sale, after, count + 1).await)?;
+        Ok(Page::of(orders, count, |order| order.place))
+    }
+
+    /// The newest first, over all sales.
+    pub async fn orders_of_buyer(
+        &self,
+        buyer: BuyerId,
+        before: Option<OrderId>,
+        count: usize,
+    ) -> Result<Page<Order, OrderId>, Fault> {
+        on_link!(self, Read, |link| {
+            let ids = tags::of_buyer(link, &buyer, before.unwrap_or(OrderId(i64::MAX)), count + 1).await?;
+            let ids = Page::of(ids, count, |id| *id);
+            let mut rows = orders::by_ids(link, &ids.rows).await?;
+            rows.retain(|order| order.buyer == buyer);
+            rows.sort_by_key(|order| std::cmp::Reverse(order.id));
+            Ok(Page { rows, next: ids.next })
+        })
+    }
+
+    pub async fn payments_due(
+        &self,
+        after: Option<(OrderId, Reference)>,
+        count: usize,
+    ) -> Result<Page<Payment, (OrderId, Reference)>, Fault> {
+        let due = on_link!(self, Read, |link| payments::due(link, after.as_ref(), count + 1).await)?;
+        Ok(Page::of(due, count, |payment| (payment.checkout, payment.reference.clone())))
+    }
+
+    /// Held checkouts whose time is up, the oldest first.
+    pub async fn overdue_holds(&self, count: usize) -> Result<Vec<Checkout>, Fault> {
+        on_link!(self, Read, |link| orders::overdue(link, count).await)
+    }
+
+    pub async fn last_order_id(&self) -> Result<Option<OrderId>, Fault> {
+        on_link!(self, Read, |link| orders::last_id(link).await)
+    }
+
+    /// A sale's events since one of its versions, the oldest first.
+    pub async fn events(&self, sale: SaleId, after_version: i64, count: usize) -> Result<Vec<EventBatch>, Fault> {
+        on_link!(self, Read, |link| events::of_sale(link, &sale, after_version, count).await)
+    }
+
+    /// `None` if there is no such sale.
+    pub async fn audit(&self, sale: SaleId) -> Result<Option<SaleAudit>, Fault> {
+        on_link!(self, Scan, |link| {
+            link.transaction(Purpose::Scan, &sale, |link, sale| audit::audit(link, sale).boxed()).await
+        })
+    }
+
+    /// The differences that no one sale's audit can see.
+    pub async fn audit_orphans(&self) -> Result<Vec<String>, Fault> {
+        on_link!(self, Scan, |link| audit::orphans(link).await)
+    }
+
+    async fn with_link<T: Send + 'static>(
+        &self,
+        purpose: Purpose,
+        work: impl for<'a> FnOnce(&'a mut Link) -> BoxFuture<'a, Result<T, Fault>> + Send + 'static,
+    ) -> Result<T, Fault> {
+        let (reply, answer) = oneshot::channel();
+        let work: Work = Box::new(move |link| {
+            // A broken assertion fails its own work, and leaves the connection fit for the next.
+            let attempt = async move {
+                let finished = std::panic::AssertUnwindSafe(work(link)).catch_unwind().await;
+                let result = match finished {
+                    Ok(result) => result,
+                    Err(_) => {
+                        let _ = link.command("ROLLBACK").await;
+                        Err(Fault::rejected("a bug stopped the transaction"))
+                    }
+                };
+                let _ = reply.send(result);
+            };
+            attempt.boxed()
+        });
+        self.connections.lend(purpose, work).await?;
+        let lost = if purpose == Purpose::Write { FaultKind::Unknown } else { FaultKind::Unavailable };
+        answer.await.map_err(|_| Fault::new(lost, "its connection was closed"))?
+    }
+}
+
+async fn read_checkout(link: &mut Link, order: OrderId) -> Result<CheckoutRecord, Fault> {
+    let orders = orders::placed_with(link, order).await?;
+    let checkout: Vec<_> = orders.first().map(Order::checkout_id).into_iter().collect();
+    let payments = payments::payments_of(link, &checkout).await?;
+    Ok(CheckoutRecord { orders, payments, refunds: payments::refunds_of(link, &checkout).await? })
+}
+
+impl<T, Cursor> Page<T, Cursor> {
+    /// `rows` was read with room for one more than `count`, which shows whether the list goes on.
+    fn of(mut rows: Vec<T>, count: usize, cursor: impl Fn(&T) -> Cursor) -> Self {
+        let goes_on = rows.len() > count;
+        rows.truncate(count);
+        Self { next: rows.last().filter(|_| goes_on).map(cursor), rows }
+    }
+}

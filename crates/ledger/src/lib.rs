@@ -1,0 +1,22 @@
+//! The ledger of Doorbuster: all of its SQL, and the one transaction that can say yes.
+
+mod audit;
+mod batch;
+mod drivers;
+mod fault;
+mod ledger;
+mod migrations;
+pub mod sql;
+mod tables;
+
+pub use audit::{ItemRecount, SaleAudit};
+pub use batch::{Batch, Decided, KnownBuyers, SaleUpdate};
+pub use drivers::{Access, SqliteConnection, SqliteFile};
+pub use fault::{Fault, FaultKind};
+pub use ledger::{CheckoutRecord, Ledger, Page};
+pub use tables::{
+    events::EventBatch,
+    orders::BuyerTags,
+    sales::{SaleVersions, VersionQuery},
+    tags::{FOLD_SLICES, TAGS_PER_RUN},
+};
