@@ -1,1 +1,15 @@
+//! Doorbuster, a flash-sale engine. Only the ledger says yes; everything in front of it can only say no, or wait.
 
+pub mod app;
+pub mod cli;
+pub mod client;
+pub mod clock;
+pub mod config;
+pub mod data_dir;
+pub mod engine;
+pub mod guard;
+pub mod http;
+pub mod jobs;
+pub mod metrics;
+pub mod showcase;
+mod text_file;

@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::BadValue;
+use crate::{BadValue, Money};
 
 /// An ISO 4217 code, such as `CNY`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -15,6 +15,14 @@ pub struct Currency(iso_currency::Currency);
 impl Currency {
     pub fn as_str(self) -> &'static str {
         self.0.code()
+    }
+
+    /// In major units, as people write it: `4499.00 CNY`.
+    pub fn display(self, money: Money) -> String {
+        let digits = usize::from(self.0.exponent().unwrap_or(0));
+        let padded = format!("{money:0>width$}", width = digits + 1);
+        let (major, minor) = padded.split_at(padded.len() - digits);
+        format!("{major}{}{minor} {self}", if digits == 0 { "" } else { "." })
     }
 }
 

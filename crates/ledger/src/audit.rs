@@ -32,6 +32,20 @@ pub struct ItemRecount {
     pub sold: i64,
 }
 
+/// The audit of a whole ledger.
+#[derive(Debug)]
+pub struct LedgerAudit {
+    pub sales: Vec<SaleAudit>,
+    /// Those of every sale, and those that no one sale's audit can see. Empty if the books balance.
+    pub differences: Vec<String>,
+}
+
+impl SaleAudit {
+    pub fn named_differences(&self) -> impl Iterator<Item = String> {
+        self.differences.iter().map(|difference| format!("sale {}: {difference}", self.sale))
+    }
+}
+
 /// Each statement finds the ids of a sale's orders that are wrong in the way that its sentence says.
 const ORDER_CHECKS: &[(&str, &str)] = &[
     (

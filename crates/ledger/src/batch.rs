@@ -34,6 +34,7 @@ pub struct KnownBuyers {
 pub struct Decided {
     /// One per command, in order.
     pub outcomes: Vec<Outcome>,
+    pub orders_placed: usize,
     pub sales: Vec<SaleUpdate>,
 }
 
@@ -67,7 +68,7 @@ pub(crate) async fn decide(link: &mut Link, batch: &Batch) -> Result<Decided, Fa
     let outcomes = batch.commands.iter().map(|command| books.apply(command)).collect();
     let changes = books.into_changes();
     save(link, &changes).await?;
-    Ok(Decided { outcomes, sales: updates(changes, caught_up) })
+    Ok(Decided { outcomes, orders_placed: changes.new_orders.len(), sales: updates(changes, caught_up) })
 }
 
 /// The buyers that the caller has not yet seen, if they are few enough to read.

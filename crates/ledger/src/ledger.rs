@@ -7,8 +7,8 @@ use futures_util::{FutureExt, future::BoxFuture};
 use tokio::sync::oneshot;
 
 use crate::{
-    Batch, BuyerTags, Decided, EventBatch, Fault, FaultKind, SaleAudit, SaleVersions, VersionQuery, audit, batch,
-    migrations,
+    Batch, BuyerTags, Decided, EventBatch, Fault, FaultKind, LedgerAudit, SaleAudit, SaleVersions, VersionQuery, audit,
+    batch, migrations,
     sql::{Connections, Link, Purpose, Work},
     tables::{events, orders, payments, sales, tags},
 };
@@ -172,9 +172,17 @@ impl Ledger {
         })
     }
 
-    /// The differences that no one sale's audit can see.
-    pub async fn audit_orphans(&self) -> Result<Vec<String>, Fault> {
-        on_link!(self, Scan, |link| audit::orphans(link).await)
+    /// Each sale is audited in a snapshot of its own, so that no reader stays open for long.
+    pub async fn audit_all(&self) -> Result<LedgerAudit, Fault> {
+        let differences = on_link!(self, Scan, |link| audit::orphans(link).await)?;
+        let mut all = LedgerAudit { sales: Vec::new(), differences };
+        for sale in self.sale_ids(None, true, i32::MAX as usize).await?.rows {
+            if let Some(audit) = self.audit(sale).await? {
+                all.differences.extend(audit.named_differences());
+                all.sales.push(audit);
+            }
+        }
+        Ok(all)
     }
 
     async fn with_link<T: Send + 'static>(

@@ -9,7 +9,7 @@ mod migrations;
 pub mod sql;
 mod tables;
 
-pub use audit::{ItemRecount, SaleAudit};
+pub use audit::{ItemRecount, LedgerAudit, SaleAudit};
 pub use batch::{Batch, Decided, KnownBuyers, SaleUpdate};
 pub use drivers::{Access, SqliteConnection, SqliteFile};
 pub use fault::{Fault, FaultKind};

@@ -1,0 +1,112 @@
+//! The command line.
+
+mod audit;
+mod demo;
+mod sale;
+mod sale_file;
+mod serve;
+mod token;
+
+use std::{io::Write, num::NonZero, path::PathBuf, process::ExitCode};
+
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+use reqwest::Url;
+
+use crate::{
+    client::AdminClient,
+    config::{self, DataDirSetting, SecretSettings, Settings},
+    data_dir::{DataDir, Secret},
+};
+
+/// Sells scarce stock to a crowd that arrives all at once.
+#[derive(Parser)]
+#[command(name = "doorbuster", version, after_help = "Start with `doorbuster demo`.")]
+struct Cli {
+    /// A TOML file of settings; flags and the environment take precedence
+    #[arg(long, global = true, env = "DOORBUSTER_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a server
+    Serve(Settings),
+    /// Run the 6.18 sale in a temporary folder, to try by hand
+    Demo(demo::Options),
+    /// Create, list and show sales on a running server
+    Sale(sale::Options),
+    /// Print a token with which a buyer can order
+    Token(token::Options),
+    /// Recompute the books from the orders; exit 0 only if they balance
+    Audit(audit::Options),
+}
+
+/// Where a command finds a server's secrets: in its settings, or in its data folder.
+#[derive(Args)]
+struct Credentials {
+    #[command(flatten)]
+    data: DataDirSetting,
+
+    #[command(flatten)]
+    secrets: SecretSettings,
+}
+
+impl Credentials {
+    fn get(&self, secret: Secret) -> anyhow::Result<secrecy::SecretString> {
+        DataDir::at(&self.data.data_dir).secret(secret, &self.secrets)
+    }
+
+    fn client(&self, url: Url) -> anyhow::Result<AdminClient> {
+        AdminClient::new(url, self.get(Secret::AdminKey)?)
+    }
+}
+
+pub fn main() -> ExitCode {
+    run().unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+fn run() -> anyhow::Result<ExitCode> {
+    let mut cli = Cli::parse();
+    if let Some(path) = &cli.config {
+        cli = Cli::from_arg_matches(&config::with_file(Cli::command(), path)?.get_matches())?;
+    }
+    // With one core, a scheduler that shares work between threads only adds cost.
+    let mut runtime = match std::thread::available_parallelism().map_or(1, NonZero::get) {
+        1 => tokio::runtime::Builder::new_current_thread(),
+        _ => tokio::runtime::Builder::new_multi_thread(),
+    };
+    runtime.enable_all().build()?.block_on(async {
+        match cli.command {
+            Command::Serve(settings) => serve::run(settings).await?,
+            Command::Demo(options) => demo::run(options).await?,
+            Command::Sale(options) => sale::run(options).await?,
+            Command::Token(options) => token::run(&options)?,
+            Command::Audit(options) => return audit::run(options).await,
+        }
+        Ok(ExitCode::SUCCESS)
+    })
+}
+
+/// Unlike `println!`, this does not panic when the reader has gone, as `head` does.
+fn print(text: impl std::fmt::Display) -> std::io::Result<()> {
+    writeln!(std::io::stdout(), "{text}").or_else(|error| match error.kind() {
+        std::io::ErrorKind::BrokenPipe => Ok(()),
+        _ => Err(error),
+    })
+}
+
+fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
+    Ok(print(serde_json::to_string_pretty(value)?)?)
+}
+
+/// `localhost:8080` is a valid URL with the scheme `localhost`, which would fail later and obscurely.
+fn server_url(text: &str) -> Result<Url, &'static str> {
+    let url = text.parse::<Url>().ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+    url.ok_or("must be an address such as http://127.0.0.1:8080")
+}

@@ -1,0 +1,61 @@
+//! `doorbuster serve`.
+
+use std::{io::IsTerminal, sync::Arc};
+
+use crate::{
+    app::App,
+    clock::SystemClock,
+    config::{LogFormat, Settings},
+};
+
+pub(super) async fn run(settings: Settings) -> anyhow::Result<()> {
+    let (app, stop) = start(settings).await?;
+    super::print(format_args!("Listening on http://{}", app.address()?))?;
+    app.run(stop).await?;
+    tracing::info!("stopped");
+    Ok(())
+}
+
+/// Readies the process and the node, and gives the future that tells it to stop.
+pub(super) async fn start(settings: Settings) -> anyhow::Result<(App, impl Future<Output = ()>)> {
+    start_logging(&settings);
+    // Each buyer is a file descriptor, and the usual soft limit is 1,024.
+    let files_max = rlimit::increase_nofile_limit(u64::MAX)?;
+    let app = App::start(settings, Arc::new(SystemClock)).await?;
+    let stop = stop_signal()?;
+    tracing::info!(address = %app.address()?, version = env!("CARGO_PKG_VERSION"), files_max, "listening");
+    Ok((app, async {
+        stop.await;
+        tracing::info!("stopping: answering the requests in hand");
+    }))
+}
+
+fn start_logging(settings: &Settings) {
+    let is_terminal = std::io::stderr().is_terminal();
+    // A log on a full disk must not take the server with it.
+    let logs = tracing_subscriber::fmt().log_internal_errors(false);
+    let logs = logs.with_writer(std::io::stderr).with_max_level(settings.log_level).with_target(false);
+    match (settings.log_format, is_terminal) {
+        (LogFormat::Json, _) | (LogFormat::Auto, false) => logs.json().flatten_event(true).init(),
+        (LogFormat::Text, _) | (LogFormat::Auto, true) => logs.with_ansi(is_terminal).init(),
+    }
+}
+
+#[cfg(unix)]
+pub(super) fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    // Past a limit on file size, the default is to die; with a handler, the write fails as on a full disk.
+    let _ = signal(SignalKind::from_raw(libc::SIGXFSZ))?;
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+#[cfg(not(unix))]
+pub(super) fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    Ok(async { drop(tokio::signal::ctrl_c().await) })
+}

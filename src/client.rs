@@ -1,0 +1,79 @@
+//! Calls a running server's admin API, for the commands that work on one.
+
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use doorbuster_core::{SaleId, SaleTerms};
+use reqwest::{Method, RequestBuilder, Url, redirect::Policy};
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, de::DeserializeOwned};
+
+use crate::http::{List, SaleCounts};
+
+const CONNECT_TIME_MAX: Duration = Duration::from_secs(10);
+/// Long enough for the audit of a large sale.
+const ANSWER_TIME_MAX: Duration = Duration::from_secs(300);
+
+pub struct AdminClient {
+    http: reqwest::Client,
+    url: Url,
+    key: SecretString,
+}
+
+#[derive(Deserialize)]
+struct Problem {
+    code: String,
+    detail: String,
+}
+
+impl AdminClient {
+    pub fn new(url: Url, key: SecretString) -> anyhow::Result<Self> {
+        let mut builder = reqwest::Client::builder()
+            .redirect(Policy::none())
+            .connect_timeout(CONNECT_TIME_MAX)
+            .timeout(ANSWER_TIME_MAX);
+        // A proxy from the environment would be handed the key in the clear.
+        if url.scheme() == "http" {
+            builder = builder.no_proxy();
+        }
+        Ok(Self { http: builder.build()?, url, key })
+    }
+
+    pub async fn create_sale(&self, terms: &SaleTerms) -> anyhow::Result<SaleCounts> {
+        self.send(self.request(Method::POST, "/v1/admin/sales").json(terms)).await
+    }
+
+    pub async fn sale(&self, id: &SaleId) -> anyhow::Result<SaleCounts> {
+        self.send(self.request(Method::GET, &format!("/v1/admin/sales/{id}"))).await
+    }
+
+    pub async fn sales(&self) -> anyhow::Result<Vec<SaleCounts>> {
+        let (mut sales, mut cursor) = (Vec::new(), Some(String::new()));
+        while let Some(after) = cursor {
+            let request = self.request(Method::GET, "/v1/admin/sales").query(&[("limit", "1000"), ("cursor", &after)]);
+            let mut page: List<SaleCounts> = self.send(request).await?;
+            sales.append(&mut page.data);
+            cursor = page.next_cursor;
+        }
+        Ok(sales)
+    }
+
+    fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        let url = format!("{}{path}", self.url.as_str().trim_end_matches('/'));
+        self.http.request(method, url).bearer_auth(self.key.expose_secret())
+    }
+
+    async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> anyhow::Result<T> {
+        let url = &self.url;
+        let answer = request.send().await.map_err(reqwest::Error::without_url);
+        let answer = answer.with_context(|| format!("no answer from {url}; is `doorbuster serve` running there?"))?;
+        let status = answer.status();
+        if status.is_success() {
+            return answer.json().await.with_context(|| format!("{url} did not answer as Doorbuster does"));
+        }
+        match answer.json::<Problem>().await {
+            Ok(Problem { code, detail }) => bail!("the server answered {code}: {detail}"),
+            Err(_) => bail!("{url} answered {status}, and not as Doorbuster does"),
+        }
+    }
+}

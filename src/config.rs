@@ -1,0 +1,125 @@
+//! Settings: each is a flag, an environment variable and a key of the TOML file, in that order of precedence.
+
+use std::{
+    net::SocketAddr,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{Context, bail};
+use clap::{Args, Command, ValueEnum, builder::RangedU64ValueParser};
+use secrecy::SecretString;
+
+use crate::{engine::Limits, text_file};
+
+#[derive(Args, Clone, Debug)]
+pub struct Settings {
+    /// The address to serve on
+    #[arg(long, env = "DOORBUSTER_LISTEN", default_value = "127.0.0.1:8080", value_name = "IP:PORT")]
+    pub listen: SocketAddr,
+
+    #[command(flatten)]
+    pub data: DataDirSetting,
+
+    #[command(flatten)]
+    pub secrets: SecretSettings,
+
+    /// Claims for one sale that may wait for the ledger; the next is answered `busy`
+    #[arg(long, env = "DOORBUSTER_QUEUE_SIZE", default_value_t = 16_384, value_name = "CLAIMS")]
+    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=10_000_000))]
+    pub queue_size: usize,
+
+    /// A claim that is not decided in this time ends as `timed_out`
+    #[arg(long, env = "DOORBUSTER_CLAIM_TIMEOUT_SECONDS", default_value = "120", value_name = "SECONDS")]
+    #[arg(value_parser = seconds)]
+    pub claim_timeout_seconds: Duration,
+
+    /// A connection that completes no request in this time is closed; keep it above a load balancer's own
+    #[arg(long, env = "DOORBUSTER_IDLE_TIMEOUT_SECONDS", default_value = "30", value_name = "SECONDS")]
+    #[arg(value_parser = seconds)]
+    pub idle_timeout_seconds: Duration,
+
+    /// How logs are written to standard error; `auto` is text on a terminal and JSON elsewhere
+    #[arg(long, env = "DOORBUSTER_LOG_FORMAT", value_enum, default_value_t = LogFormat::Auto, value_name = "FORMAT")]
+    pub log_format: LogFormat,
+
+    /// The least severe level that is logged: error, warn, info, debug or trace
+    #[arg(long, env = "DOORBUSTER_LOG_LEVEL", default_value = "info", value_name = "LEVEL")]
+    pub log_level: tracing::Level,
+}
+
+#[derive(Args, Clone, Debug)]
+pub struct DataDirSetting {
+    /// The folder of the embedded ledger and of generated secrets
+    #[arg(long, env = "DOORBUSTER_DATA_DIR", default_value = "doorbuster-data", value_name = "DIR")]
+    pub data_dir: PathBuf,
+}
+
+#[derive(Args, Clone, Debug)]
+pub struct SecretSettings {
+    /// The operators' key, at least 16 bytes [default: generated, and kept in the data folder]
+    #[arg(long, env = "DOORBUSTER_ADMIN_KEY", hide_env_values = true, hide_default_value = true, value_name = "KEY")]
+    pub admin_key: Option<SecretString>,
+
+    /// Signs buyers' tokens, at least 32 bytes [default: generated, and kept in the data folder]
+    #[arg(long, env = "DOORBUSTER_TOKEN_SECRET", hide_env_values = true, hide_default_value = true)]
+    #[arg(value_name = "SECRET")]
+    pub token_secret: Option<SecretString>,
+}
+
+#[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LogFormat {
+    Auto,
+    Text,
+    Json,
+}
+
+impl Settings {
+    /// The defaults, as the given flags change them. The environment is not read.
+    pub fn from_flags<T: Into<std::ffi::OsString> + Clone>(flags: impl IntoIterator<Item = T>) -> anyhow::Result<Self> {
+        let command = Self::command().mut_args(|setting| setting.env(None)).no_binary_name(true);
+        Ok(clap::FromArgMatches::from_arg_matches(&command.try_get_matches_from(flags)?)?)
+    }
+
+    pub fn limits(&self) -> Limits {
+        Limits { queue_size: self.queue_size, claim_timeout: self.claim_timeout_seconds }
+    }
+
+    fn command() -> Command {
+        Self::augment_args(Command::new("serve"))
+    }
+}
+
+/// Makes the file's values the defaults of every subcommand that has such a setting, so that flags and the
+/// environment still win, and each setting is declared and checked in one place.
+pub fn with_file(mut command: Command, path: &Path) -> anyhow::Result<Command> {
+    let known = Settings::command();
+    for (key, value) in text_file::read_toml(path)? {
+        let Some(setting) = known.get_arguments().find(|setting| *setting.get_id() == key) else {
+            let keys: Vec<_> = known.get_arguments().map(|setting| setting.get_id().as_str()).collect();
+            bail!("{}: `{key}` is not a setting; the settings are {}", path.display(), keys.join(", "));
+        };
+        let text = match value {
+            toml::Value::String(text) => text,
+            toml::Value::Integer(_) | toml::Value::Boolean(_) => value.to_string(),
+            _ => bail!("{}: `{key}` must be a string or a whole number, not a {}", path.display(), value.type_str()),
+        };
+        let flag = format!("--{}={text}", setting.get_long().unwrap_or_default());
+        Settings::from_flags([flag]).with_context(|| format!("{}: `{key}` is not valid", path.display()))?;
+        command = with_default(command, &key, &text);
+    }
+    Ok(command)
+}
+
+fn with_default(command: Command, key: &str, text: &str) -> Command {
+    command
+        .mut_args(|flag| {
+            if flag.get_id() == key { flag.default_value(text.to_owned()).hide_default_value(true) } else { flag }
+        })
+        .mut_subcommands(|subcommand| with_default(subcommand, key, text))
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().filter(|seconds| (1..=86_400).contains(seconds));
+    seconds.map(Duration::from_secs).ok_or("must be a whole number from 1 to 86400")
+}

@@ -1,0 +1,129 @@
+//! The folder in which a node keeps its embedded ledger and its generated secrets.
+
+use std::{
+    fs::{self, File, TryLockError},
+    io::{ErrorKind, Write},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, bail, ensure};
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use secrecy::{ExposeSecret, SecretString};
+
+use crate::config::SecretSettings;
+
+pub struct DataDir(PathBuf);
+
+/// While this is held, no other server can use the folder.
+pub struct DataDirLock(#[expect(dead_code, reason = "closing the file releases the lock")] File);
+
+#[derive(Clone, Copy)]
+pub enum Secret {
+    AdminKey,
+    TokenSecret,
+}
+
+impl DataDir {
+    pub fn at(path: &Path) -> Self {
+        Self(path.to_owned())
+    }
+
+    pub fn ledger_path(&self) -> PathBuf {
+        self.0.join("ledger.sqlite")
+    }
+
+    /// Creates the folder if need be.
+    pub fn lock(&self) -> anyhow::Result<DataDirLock> {
+        let folder = self.0.display();
+        let mut builder = fs::DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+        builder.recursive(true).create(&self.0).with_context(|| format!("cannot create the data folder {folder}"))?;
+        let file = open_private(&self.0.join("lock")).with_context(|| format!("cannot write to {folder}"))?;
+        match file.try_lock() {
+            Ok(()) => Ok(DataDirLock(file)),
+            Err(TryLockError::WouldBlock) => bail!("another Doorbuster is using the data folder {folder}"),
+            Err(TryLockError::Error(error)) => Err(error).with_context(|| format!("cannot lock {folder}")),
+        }
+    }
+
+    /// SQLite would make the file, and after it the log, readable by everyone. Call it before SQLite opens the
+    /// file: closing any handle to it drops the process's locks.
+    pub fn create_ledger_file(&self) -> anyhow::Result<()> {
+        let path = self.ledger_path();
+        if !path.exists() {
+            open_private(&path).with_context(|| format!("cannot create {}", path.display()))?;
+        }
+        Ok(())
+    }
+
+    /// The setting, or else what a server stored here.
+    pub fn secret(&self, secret: Secret, settings: &SecretSettings) -> anyhow::Result<SecretString> {
+        self.find_secret(secret, settings)?.with_context(|| {
+            let (name, folder) = (secret.name(), self.0.display());
+            format!("{folder} holds no {name}: give the server's --data-dir, or set DOORBUSTER_{}", name.to_uppercase())
+        })
+    }
+
+    /// Like [`secret`](Self::secret), but generates and stores one if there is none.
+    pub fn secret_or_new(&self, secret: Secret, settings: &SecretSettings) -> anyhow::Result<SecretString> {
+        if let Some(found) = self.find_secret(secret, settings)? {
+            return Ok(found);
+        }
+        let path = self.0.join(secret.name());
+        let new = URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>());
+        // A temporary file is private from the start, and a crash cannot leave half a secret under the real name.
+        let store = || {
+            let mut draft = tempfile::NamedTempFile::new_in(&self.0)?;
+            writeln!(draft, "{new}")?;
+            draft.as_file().sync_all()?;
+            draft.persist(&path)?;
+            #[cfg(unix)]
+            File::open(&self.0)?.sync_all()?;
+            std::io::Result::Ok(())
+        };
+        store().with_context(|| format!("cannot write {}", path.display()))?;
+        tracing::info!(file = %path.display(), "generated the {}", secret.name());
+        Ok(new.into())
+    }
+
+    fn find_secret(&self, secret: Secret, settings: &SecretSettings) -> anyhow::Result<Option<SecretString>> {
+        let (setting, bytes_min) = match secret {
+            Secret::AdminKey => (&settings.admin_key, 16),
+            Secret::TokenSecret => (&settings.token_secret, 32),
+        };
+        let path = self.0.join(secret.name());
+        let found = match setting {
+            Some(given) => given.clone(),
+            None => match fs::read_to_string(&path) {
+                Ok(stored) => stored.trim().into(),
+                Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+                Err(error) => return Err(error).with_context(|| format!("cannot read {}", path.display())),
+            },
+        };
+        let text = found.expose_secret();
+        ensure!(text.len() >= bytes_min, "{} must have at least {bytes_min} bytes", secret.name());
+        ensure!(
+            matches!(secret, Secret::TokenSecret) || text.bytes().all(|byte| byte.is_ascii_graphic()),
+            "admin_key travels in a header, so it must be printable ASCII with no spaces"
+        );
+        Ok(Some(found))
+    }
+}
+
+impl Secret {
+    /// Of the setting, and of the file.
+    fn name(self) -> &'static str {
+        match self {
+            Self::AdminKey => "admin_key",
+            Self::TokenSecret => "token_secret",
+        }
+    }
+}
+
+fn open_private(path: &Path) -> std::io::Result<File> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true).create(true).truncate(false).open(path)
+}

@@ -1,0 +1,172 @@
+//! Takes all that is waiting to the ledger as one transaction, publishes the result, and then replies.
+
+use std::{
+    collections::BTreeMap,
+    hash::BuildHasher,
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll},
+};
+
+use doorbuster_core::{Command, Done, Outcome, Refusal, SaleId, Tag};
+use doorbuster_ledger::{Batch, Fault, FaultKind, KnownBuyers};
+use parking_lot::Mutex;
+use tokio::{
+    sync::{Notify, oneshot},
+    time::Instant,
+};
+
+use super::{Failure, State, queue::Queue};
+use crate::guard::Admitted;
+
+/// Of claims, and of other commands. A larger batch saves little more, and holds the lock longer.
+const BATCH_SIZE_MAX: usize = 2048;
+/// A sale always takes the same lane, so one that is slow to lock delays few others. SQLite has one writer.
+const SHARED_LEDGER_LANES: usize = 4;
+
+type Reply = oneshot::Sender<Result<Done, Failure>>;
+type Job = (Command, Reply);
+
+/// The outcome of a queued command.
+pub(super) struct Answer(oneshot::Receiver<Result<Done, Failure>>);
+
+impl Future for Answer {
+    type Output = Result<Done, Failure>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        // A writer that stopped without replying may have committed.
+        Pin::new(&mut self.0).poll(context).map(|answer| answer.unwrap_or(Err(Failure::OutcomeUnknown)))
+    }
+}
+
+pub(super) struct Writer {
+    state: Arc<State>,
+    lanes: Vec<Lane>,
+}
+
+struct Lane {
+    queue: Mutex<Queue<Job>>,
+    has_work: Notify,
+}
+
+impl Writer {
+    pub fn new(state: Arc<State>, queue_size: usize) -> Self {
+        let lanes = if state.ledger.is_shared() { SHARED_LEDGER_LANES } else { 1 };
+        let lane = |_| Lane { queue: Mutex::new(Queue::new(queue_size)), has_work: Notify::new() };
+        Self { state, lanes: (0..lanes).map(lane).collect() }
+    }
+
+    pub fn lanes(&self) -> usize {
+        self.lanes.len()
+    }
+
+    /// Queues the claim at once. Dropping the answer withdraws it, if its batch has not begun.
+    pub fn claim(&self, admitted: Admitted) -> Result<Answer, Refusal> {
+        let claim = admitted.into_claim();
+        let sale = claim.sale.clone();
+        self.submit(Command::Claim(claim), |queue, job| queue.push_claim(sale, job))
+    }
+
+    pub fn command(&self, command: Command) -> Result<Answer, Refusal> {
+        assert!(command.claims().is_empty(), "a claim must be admitted");
+        self.submit(command, Queue::push_command)
+    }
+
+    /// There is no timer: a batch is whatever came while the last one was being committed.
+    pub async fn run_lane(&self, lane: usize) {
+        let Lane { queue, has_work } = &self.lanes[lane];
+        let mut is_failing = false;
+        loop {
+            let mut jobs = queue.lock().take(BATCH_SIZE_MAX);
+            if jobs.is_empty() {
+                has_work.notified().await;
+                continue;
+            }
+            self.state.metrics.commands_waiting.dec_by(jobs.len() as i64);
+            // A buyer who hung up would never hear of the hold, and it would keep a unit from the others.
+            jobs.retain(|(command, reply)| command.claims().is_empty() || !reply.is_closed());
+            let (commands, replies) = jobs.into_iter().unzip();
+            match (self.write(commands, replies).await, is_failing) {
+                (Err(fault), false) => tracing::error!(%fault, "cannot write to the ledger"),
+                (Ok(()), true) => tracing::info!("writing to the ledger again"),
+                _ => continue,
+            }
+            is_failing = !is_failing;
+        }
+    }
+
+    fn submit(&self, command: Command, push: impl FnOnce(&mut Queue<Job>, Job) -> bool) -> Result<Answer, Refusal> {
+        let lane = &self.lanes[command.sales().next().map_or(0, |sale| lane_of(sale, self.lanes.len()))];
+        let (reply, answer) = oneshot::channel();
+        if !push(&mut lane.queue.lock(), (command, reply)) {
+            return Err(Refusal::Busy);
+        }
+        self.state.metrics.commands_waiting.inc();
+        lane.has_work.notify_one();
+        Ok(Answer(answer))
+    }
+
+    /// A batch that the ledger rejects is tried again in halves, so that one bad command fails alone.
+    async fn write(&self, commands: Vec<Command>, replies: Vec<Reply>) -> Result<(), Fault> {
+        let mut parts = vec![(commands, replies)];
+        let mut result = Ok(());
+        while let Some((commands, mut replies)) = parts.pop().filter(|(commands, _)| !commands.is_empty()) {
+            let batch = Arc::new(Batch { known: self.known_buyers(&commands), commands });
+            match self.commit(batch.clone()).await {
+                Ok(outcomes) => {
+                    for (reply, outcome) in replies.into_iter().zip(outcomes) {
+                        let _ = reply.send(outcome.map_err(Failure::Refused));
+                    }
+                }
+                Err(fault) if fault.kind() == FaultKind::Rejected && replies.len() > 1 => {
+                    let (first, second) = batch.commands.split_at(replies.len() / 2);
+                    parts.push((second.to_vec(), replies.split_off(first.len())));
+                    parts.push((first.to_vec(), replies));
+                }
+                Err(fault) => {
+                    let failure = Failure::from(fault.clone());
+                    replies.into_iter().for_each(|reply| drop(reply.send(Err(failure.clone()))));
+                    result = Err(fault);
+                }
+            }
+        }
+        result
+    }
+
+    async fn commit(&self, batch: Arc<Batch>) -> Result<Vec<Outcome>, Fault> {
+        let State { ledger, snapshots, metrics, .. } = &*self.state;
+        let began = Instant::now();
+        metrics.batch_size.observe(batch.commands.len() as f64);
+        let decided = ledger.decide(batch).await.inspect_err(|fault| {
+            metrics.ledger_faults.inc();
+            if fault.kind() == FaultKind::Unknown {
+                snapshots.raise_doubt();
+            }
+        })?;
+        metrics.batch_seconds.observe(began.elapsed().as_secs_f64());
+        metrics.orders_placed.inc_by(decided.orders_placed as u64);
+        for update in decided.sales {
+            snapshots.publish(update.sale, Some(&update.buyers));
+        }
+        Ok(decided.outcomes)
+    }
+
+    /// Tells the ledger which buyers it need not look up. It checks this against the sale's row, under the lock.
+    fn known_buyers(&self, commands: &[Command]) -> BTreeMap<SaleId, KnownBuyers> {
+        let mut by_sale: BTreeMap<&SaleId, Vec<Tag>> = BTreeMap::new();
+        for claim in commands.iter().flat_map(Command::claims) {
+            by_sale.entry(&claim.sale).or_default().push(Tag::of_buyer(&claim.sale, &claim.buyer));
+        }
+        let known = by_sale.into_iter().filter_map(|(sale, tags)| {
+            self.state.snapshots.read(sale, |snapshot| {
+                let returning = tags.into_iter().filter(|tag| snapshot.has_seen(*tag)).collect();
+                (sale.clone(), KnownBuyers { places: snapshot.places, returning })
+            })
+        });
+        known.collect()
+    }
+}
+
+fn lane_of(sale: &SaleId, lanes: usize) -> usize {
+    foldhash::fast::FixedState::default().hash_one(sale) as usize % lanes
+}

@@ -1,0 +1,114 @@
+//! Accepts connections, times out idle ones, and drains them at shutdown.
+
+use std::{
+    convert::Infallible,
+    io,
+    net::SocketAddr,
+    pin::pin,
+    sync::{
+        Arc,
+        atomic::{AtomicU32, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use hyper::{server::conn::http1, service::service_fn};
+use hyper_util::rt::TokioIo;
+use tokio::{
+    net::{TcpListener, TcpSocket, TcpStream},
+    time::{sleep, timeout},
+};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use super::{Api, routes::Front};
+
+/// The kernel lowers it to `net.core.somaxconn`.
+const BACKLOG: u32 = 65_535;
+/// Of a request's line and headers.
+const HEAD_BYTES_MAX: usize = 32 * 1024;
+const DRAIN_TIME_MAX: Duration = Duration::from_secs(10);
+/// Out of file descriptors, `accept` fails at once and would spin.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+/// A connection is looked at this often within the idle time, which is cheaper than a timer per request.
+const IDLE_CHECKS: u32 = 4;
+
+pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    #[cfg(unix)]
+    socket.set_reuseaddr(true)?;
+    // Accepted sockets inherit this, which spares each a system call.
+    socket.set_nodelay(true)?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
+
+/// Serves until `stop` is ready, and then until the requests in hand are answered.
+pub async fn serve(listener: TcpListener, api: Arc<Api>, idle_timeout: Duration, stop: impl Future<Output = ()>) {
+    let front = Arc::new(Front::new(api));
+    let (connections, closing) = (TaskTracker::new(), CancellationToken::new());
+    let accept = async {
+        let mut is_failing = false;
+        loop {
+            match listener.accept().await {
+                Ok((stream, _)) => {
+                    is_failing = false;
+                    connections.spawn(converse(stream, front.clone(), idle_timeout, closing.child_token()));
+                }
+                Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+                Err(error) => {
+                    if !std::mem::replace(&mut is_failing, true) {
+                        tracing::warn!(%error, "cannot accept a connection");
+                    }
+                    sleep(ACCEPT_PAUSE).await;
+                }
+            }
+        }
+    };
+    tokio::select! {
+        () = accept => {}
+        () = stop => {}
+    }
+    drop(listener);
+    closing.cancel();
+    connections.close();
+    if timeout(DRAIN_TIME_MAX, connections.wait()).await.is_err() {
+        tracing::warn!(connections = connections.len(), "stopping with connections still open");
+    }
+}
+
+async fn converse(stream: TcpStream, front: Arc<Front>, idle_timeout: Duration, closing: CancellationToken) {
+    let open = &front.api.engine.metrics().connections;
+    open.inc();
+    // Rises when a request begins and when it is answered, so it is odd while one is in hand.
+    let steps = AtomicU32::new(0);
+    let step = || steps.store(steps.load(Relaxed).wrapping_add(1), Relaxed);
+    let service = service_fn(|request| async {
+        step();
+        let response = front.answer(request).await;
+        step();
+        Ok::<_, Infallible>(response)
+    });
+    let mut http = http1::Builder::new();
+    http.max_header_size(HEAD_BYTES_MAX).header_read_timeout(None).writev(false);
+    let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
+    tokio::select! {
+        biased;
+        _ = &mut connection => {}
+        () = falls_idle(&steps, idle_timeout) => {}
+        () = closing.cancelled() => {
+            connection.as_mut().graceful_shutdown();
+            let _ = connection.await;
+        }
+    }
+    open.dec();
+}
+
+async fn falls_idle(steps: &AtomicU32, idle_timeout: Duration) {
+    let (mut last, mut idle_checks) = (0, 0);
+    while idle_checks < IDLE_CHECKS {
+        sleep(idle_timeout / IDLE_CHECKS).await;
+        let now = steps.load(Relaxed);
+        idle_checks = if now == last && now.is_multiple_of(2) { idle_checks + 1 } else { 0 };
+        last = now;
+    }
+}

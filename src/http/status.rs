@@ -1,0 +1,67 @@
+//! What a node says of itself: health, time and metrics.
+
+use axum::{Json, http::header::CONTENT_TYPE, response::IntoResponse};
+use doorbuster_core::Moment;
+use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::{Routes, State, auth::Operator};
+
+/// Keeps the page of metrics small however many sales there are. The sales that changed last are shown.
+const ITEMS_SHOWN_MAX: usize = 2000;
+
+#[derive(Serialize, ToSchema)]
+struct Health {
+    status: &'static str,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Time {
+    now: Moment,
+    /// The same instant, in milliseconds since 1970.
+    epoch_ms: i64,
+}
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(health)).routes(routes!(readiness)).routes(routes!(time)).routes(routes!(metrics))
+}
+
+/// Whether the process is alive
+#[utoipa::path(get, path = "/healthz", tag = "status", responses((status = OK, description = "Alive", body = Health)))]
+async fn health() -> Json<Health> {
+    Json(Health { status: "ok" })
+}
+
+/// Whether the node takes traffic
+///
+/// A node listens only once it has reached the ledger and loaded the sales. From then on it stays ready, because
+/// it can refuse from memory even while the ledger is away.
+#[utoipa::path(get, path = "/readyz", tag = "status", responses((status = OK, description = "Ready", body = Health)))]
+async fn readiness() -> Json<Health> {
+    Json(Health { status: "ready" })
+}
+
+/// The time by which sales open and close
+#[utoipa::path(get, path = "/v1/time", tag = "buyers", responses((status = OK, description = "Now", body = Time)))]
+async fn time(api: State) -> Json<Time> {
+    let now = api.engine.now();
+    Json(Time { now, epoch_ms: now.millis() })
+}
+
+/// Metrics for Prometheus
+#[utoipa::path(get, path = "/metrics", tag = "status", security(("operator" = [])), responses(
+    (status = OK, description = "This node's metrics", body = String, content_type = "application/openmetrics-text"),
+))]
+async fn metrics(_: Operator, api: State) -> impl IntoResponse {
+    let mut sales = api.engine.current_sales();
+    sales.sort_by_key(|sale| std::cmp::Reverse(sale.changed_at));
+    let items = sales.iter().flat_map(|sale| sale.items.iter().map(move |item| (sale, item))).take(ITEMS_SHOWN_MAX);
+    let units = items.flat_map(|(sale, item)| {
+        let counts = [("available", item.available()), ("held", Some(item.held)), ("sold", Some(item.sold))];
+        counts.into_iter().filter_map(|(state, count)| {
+            Some(([("sale", sale.id.to_string()), ("sku", item.sku.to_string()), ("state", state.to_owned())], count?))
+        })
+    });
+    ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], api.engine.metrics().render(units))
+}
