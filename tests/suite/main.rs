@@ -1,0 +1,5 @@
+//! The one integration test binary.
+#![allow(clippy::unwrap_used, reason = "a panic is how a test fails, in the harness as in a case")]
+
+mod behaviour;
+mod harness;
