@@ -1,0 +1,9 @@
+//! The core's rules, tested through its public interface.
+//!
+//! `properties` plays seeded histories against `model`; `examples` states one behaviour per test.
+
+mod examples;
+mod model;
+mod properties;
+mod samples;
+mod store;
