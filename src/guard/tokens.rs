@@ -9,9 +9,11 @@ use aws_lc_rs::hmac;
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use doorbuster_core::{BuyerId, Moment, Refusal};
 use secrecy::{ExposeSecret, SecretString};
-use serde::{Deserialize, de::IgnoredAny};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
 
 const TOKEN_BYTES_MAX: usize = 8192;
+/// A rehearsal signs a million tokens, and this spares each its reallocations.
+const TOKEN_BYTES_USUAL: usize = 192;
 /// `{"alg":"HS256","typ":"JWT"}`, which most signers write and which therefore needs no parsing.
 const USUAL_HEADER: &str = "eyJhbGciOiJIUzI1NiIsInR5cCI6IkpXVCJ9";
 /// A shop whose clock runs ahead stamps `nbf` in our future. `exp` gets no such allowance.
@@ -37,15 +39,23 @@ struct Claims {
     nbf: Option<f64>,
 }
 
+#[derive(Serialize)]
+struct NewClaims<'a> {
+    sub: &'a BuyerId,
+    exp: i64,
+}
+
 impl Tokens {
     pub fn new(secret: &SecretString) -> Self {
         Self(hmac::Key::new(hmac::HMAC_SHA256, secret.expose_secret().as_bytes()))
     }
 
     pub fn sign(&self, buyer: &BuyerId, expires_at: Moment) -> String {
-        let claims = serde_json::json!({"sub": buyer, "exp": expires_at.millis() / 1000});
-        let mut token = format!("{USUAL_HEADER}.");
-        URL_SAFE_NO_PAD.encode_string(claims.to_string(), &mut token);
+        let claims = NewClaims { sub: buyer, exp: expires_at.millis() / 1000 };
+        let claims = serde_json::to_vec(&claims).expect("claims are JSON");
+        let mut token = String::with_capacity(TOKEN_BYTES_USUAL);
+        token.extend([USUAL_HEADER, "."]);
+        URL_SAFE_NO_PAD.encode_string(claims, &mut token);
         let signature = hmac::sign(&self.0, token.as_bytes());
         token.push('.');
         URL_SAFE_NO_PAD.encode_string(signature, &mut token);
