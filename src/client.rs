@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use doorbuster_core::{SaleId, SaleTerms};
+use doorbuster_core::{BuyerId, Currency, Money, OrderId, OrderStatus, Quantity, SaleId, SaleTerms, Sku};
+use doorbuster_ledger::SaleAudit;
 use reqwest::{Method, RequestBuilder, Url, redirect::Policy};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, de::DeserializeOwned};
@@ -18,6 +19,18 @@ pub struct AdminClient {
     http: reqwest::Client,
     url: Url,
     key: SecretString,
+}
+
+/// The part of an order that commands read.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct OrderSummary {
+    pub id: OrderId,
+    pub sku: Sku,
+    pub buyer: BuyerId,
+    pub quantity: Quantity,
+    pub amount: Money,
+    pub currency: Currency,
+    pub status: OrderStatus,
 }
 
 #[derive(Deserialize)]
@@ -48,14 +61,30 @@ impl AdminClient {
     }
 
     pub async fn sales(&self) -> anyhow::Result<Vec<SaleCounts>> {
-        let (mut sales, mut cursor) = (Vec::new(), Some(String::new()));
+        self.list("/v1/admin/sales").await
+    }
+
+    pub async fn end_sale(&self, id: &SaleId) -> anyhow::Result<SaleCounts> {
+        self.send(self.request(Method::POST, &format!("/v1/admin/sales/{id}/end"))).await
+    }
+
+    pub async fn orders(&self, sale: &SaleId) -> anyhow::Result<Vec<OrderSummary>> {
+        self.list(&format!("/v1/admin/sales/{sale}/orders")).await
+    }
+
+    pub async fn audit(&self, sale: &SaleId) -> anyhow::Result<SaleAudit> {
+        self.send(self.request(Method::GET, &format!("/v1/admin/sales/{sale}/audit"))).await
+    }
+
+    async fn list<T: DeserializeOwned>(&self, path: &str) -> anyhow::Result<Vec<T>> {
+        let (mut rows, mut cursor) = (Vec::new(), Some(String::new()));
         while let Some(after) = cursor {
-            let request = self.request(Method::GET, "/v1/admin/sales").query(&[("limit", "1000"), ("cursor", &after)]);
-            let mut page: List<SaleCounts> = self.send(request).await?;
-            sales.append(&mut page.data);
+            let request = self.request(Method::GET, path).query(&[("limit", "1000"), ("cursor", &after)]);
+            let mut page: List<T> = self.send(request).await?;
+            rows.append(&mut page.data);
             cursor = page.next_cursor;
         }
-        Ok(sales)
+        Ok(rows)
     }
 
     fn request(&self, method: Method, path: &str) -> RequestBuilder {

@@ -11,5 +11,6 @@ pub mod guard;
 pub mod http;
 pub mod jobs;
 pub mod metrics;
+pub mod rehearse;
 pub mod showcase;
 mod text_file;

@@ -2,6 +2,7 @@
 
 mod audit;
 mod demo;
+mod rehearse;
 mod sale;
 mod sale_file;
 mod serve;
@@ -36,6 +37,10 @@ enum Command {
     Serve(Settings),
     /// Run the 6.18 sale in a temporary folder, to try by hand
     Demo(demo::Options),
+    /// Play a crowd against a sale and check the result; exit 0 only if every check passes
+    ///
+    /// With no options, 1,000,000 buyers rush the 6.18 sale on a temporary server.
+    Rehearse(rehearse::Options),
     /// Create, list and show sales on a running server
     Sale(sale::Options),
     /// Print a token with which a buyer can order
@@ -85,6 +90,7 @@ fn run() -> anyhow::Result<ExitCode> {
         match cli.command {
             Command::Serve(settings) => serve::run(settings).await?,
             Command::Demo(options) => demo::run(options).await?,
+            Command::Rehearse(options) => return rehearse::run(options).await,
             Command::Sale(options) => sale::run(options).await?,
             Command::Token(options) => token::run(&options)?,
             Command::Audit(options) => return audit::run(options).await,
