@@ -111,8 +111,8 @@ async fn show_progress(script: &Script) {
             let tally = script.tally.lock();
             (tally.visits(), tally.winners.len() as u64)
         };
-        bar.set_position(visits);
         bar.set_message(format!("{} orders", HumanCount(orders)));
+        bar.set_position(visits);
         sleep(PROGRESS_INTERVAL).await;
     }
 }

@@ -77,7 +77,7 @@ impl Evidence<'_> {
         let mut offences = Offences::default();
         for row in self.tally.answers.iter().filter(|row| row.is_failure()) {
             let cause = self.tally.first_breakage.as_ref().filter(|_| row.status.is_none());
-            let cause = cause.map(|cause| format!(" ({cause})")).unwrap_or_default();
+            let cause = cause.map(|cause| format!(" (the first to break: {cause})")).unwrap_or_default();
             offences.add_many(row.count, || format!("{}: {} × {}{cause}", row.request.name(), row.count, row.label()));
         }
         offences

@@ -5,7 +5,7 @@ const RIGHT: f64 = 484.0;
 const TOP: f64 = 10.0;
 const BOTTOM: f64 = 190.0;
 /// An axis has at most this many steps.
-const STEPS_MAX: f64 = 5.0;
+const STEPS_MAX: f64 = 6.0;
 
 pub(super) struct Chart {
     pub title: &'static str,
@@ -21,50 +21,59 @@ pub(super) struct Tick {
 
 pub(super) struct Line {
     pub name: &'static str,
-    /// For a `polyline`, and for the `polygon` under it.
-    pub points: String,
+    /// SVG paths: the line, and the area under it.
+    pub stroke: String,
     pub area: String,
 }
 
-/// Runs from zero to a round number.
+/// Seconds after the start, and the value then. The line breaks where there is none.
+pub(super) type Point = (f64, Option<f64>);
+
+/// Runs from zero, with ticks at round numbers.
 struct Axis {
+    end: f64,
     step: f64,
-    steps: u32,
     label: fn(f64) -> String,
 }
 
 impl Chart {
-    /// A point is seconds after the start, and a value that `label` can write.
-    pub fn new(title: &'static str, series: &[(&'static str, Vec<(f64, f64)>)], label: fn(f64) -> String) -> Self {
+    pub fn new(title: &'static str, series: &[(&'static str, Vec<Point>)], label: fn(f64) -> String) -> Self {
         let points = || series.iter().flat_map(|(_, points)| points);
         let x = Axis::up_to(points().map(|point| point.0).fold(0.001, f64::max), |seconds| ms_label(seconds * 1e3));
-        let y = Axis::up_to(points().map(|point| point.1).fold(1.0, f64::max), label);
-        let place = |&(seconds, value): &(f64, f64)| {
-            format!("{:.1},{:.1} ", x.place(seconds, LEFT, RIGHT), y.place(value, BOTTOM, TOP))
-        };
-        let lines = series.iter().filter_map(|(name, values)| {
-            let points: String = values.iter().map(place).collect();
-            let area = format!("{}{points}{}", place(&(values.first()?.0, 0.0)), place(&(values.last()?.0, 0.0)));
-            Some(Line { name, points, area })
+        let y = Axis::up_to(points().filter_map(|point| point.1).fold(1.0, f64::max), label).rounded_up();
+        let place =
+            |seconds, value| format!("{:.1},{:.1} ", x.place(seconds, LEFT, RIGHT), y.place(value, BOTTOM, TOP));
+        let lines = series.iter().map(|(name, points)| {
+            let mut line = Line { name, stroke: String::new(), area: String::new() };
+            for run in points.split(|point| point.1.is_none()).filter(|run| !run.is_empty()) {
+                let path: String = run.iter().filter_map(|&(seconds, value)| Some(place(seconds, value?))).collect();
+                // The step of no length makes a lone point show as a dot.
+                line.stroke += &format!("M{path}h0");
+                line.area += &format!("M{}{path}{}z", place(run[0].0, 0.0), place(run[run.len() - 1].0, 0.0));
+            }
+            line
         });
         Self { title, lines: lines.collect(), x_ticks: x.ticks(LEFT, RIGHT), y_ticks: y.ticks(BOTTOM, TOP) }
     }
 }
 
 impl Axis {
-    fn up_to(max: f64, label: fn(f64) -> String) -> Self {
-        let power = 10f64.powf((max / STEPS_MAX).log10().floor());
-        let step = [1.0, 2.0, 2.5, 5.0].map(|round| round * power).into_iter().find(|step| step * STEPS_MAX >= max);
-        let step = step.unwrap_or(10.0 * power);
-        Self { step, steps: (max / step).ceil() as u32, label }
+    fn up_to(end: f64, label: fn(f64) -> String) -> Self {
+        let power = 10f64.powf((end / STEPS_MAX).log10().floor());
+        let step = [1.0, 2.0, 5.0].map(|round| round * power).into_iter().find(|step| step * STEPS_MAX >= end);
+        Self { end, step: step.unwrap_or(10.0 * power), label }
+    }
+
+    fn rounded_up(self) -> Self {
+        Self { end: (self.end / self.step).ceil() * self.step, ..self }
     }
 
     fn place(&self, value: f64, from: f64, to: f64) -> f64 {
-        from + (to - from) * value / (self.step * f64::from(self.steps))
+        from + (to - from) * value / self.end
     }
 
     fn ticks(&self, from: f64, to: f64) -> Vec<Tick> {
-        let values = (0..=self.steps).map(|step| f64::from(step) * self.step);
+        let values = (0..).map(|step| f64::from(step) * self.step).take_while(|value| *value <= self.end);
         let label = |value| if value == 0.0 { "0".to_owned() } else { (self.label)(value) };
         values.map(|value| Tick { at: self.place(value, from, to).round(), label: label(value) }).collect()
     }

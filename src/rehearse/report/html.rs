@@ -27,7 +27,7 @@ impl Report {
             ("Requests a second", count(self.requests_per_second)),
             ("Failed requests", count(self.failed_requests)),
         ];
-        headlines.extend(self.peak_memory().map(|peak| ("Server's peak memory", peak)));
+        headlines.extend(self.peak_memory().map(|peak| ("Peak server RAM", peak)));
         Ok(Page { report: self, headlines, charts: self.charts(), tables: self.tables() }.render()?)
     }
 
@@ -35,7 +35,7 @@ impl Report {
         let slot_seconds = self.timeline.slot_ms as f64 / 1000.0;
         let over_time = |value: &dyn Fn(&Slot) -> Option<f64>| -> Vec<_> {
             let slots = self.timeline.slots.iter().zip(0..);
-            slots.filter_map(|(slot, n)| Some(((f64::from(n) + 0.5) * slot_seconds, value(slot)?))).collect()
+            slots.map(|(slot, n)| ((f64::from(n) + 0.5) * slot_seconds, value(slot))).collect()
         };
         let rate = |buyers: fn(&Slot) -> u64| {
             let mut points = over_time(&|slot| Some(buyers(slot) as f64 / slot_seconds));
@@ -48,10 +48,11 @@ impl Report {
 
         let mut rates = vec![("answered", rate(|slot| slot.answered))];
         rates.extend(self.crowd.schedule.map(|_| ("due", rate(|slot| slot.arrived))));
+        let orders = self.orders_over_time.iter().map(|&(seconds, orders)| (seconds, Some(orders))).collect();
         let mean = latency(|slot| slot.latency_sum_micros / slot.answered);
         [
             Chart::new("Buyers a second", &rates, count_label),
-            Chart::new("Orders, up to the last one", &[("acknowledged", self.orders_over_time.clone())], count_label),
+            Chart::new("Orders, up to the last one", &[("acknowledged", orders)], count_label),
             Chart::new("Mean latency", &[("all buyers", mean)], ms_label),
             Chart::new("Worst latency", &[("all buyers", latency(|slot| slot.latency_max_micros))], ms_label),
         ]
