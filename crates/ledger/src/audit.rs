@@ -71,6 +71,12 @@ const ORDER_CHECKS: &[(&str, &str)] = &[
              ELSE (SELECT SUM(m.price * m.quantity) FROM orders m WHERE m.checkout_id = o.id) END)",
     ),
     (
+        "has a payment that is returned without exactly one refund, or has one and is not returned",
+        "SELECT o.id FROM orders o JOIN payments p ON p.checkout_id = o.id WHERE o.sale_id = ? \
+         AND CASE WHEN p.status IN ('applied', 'refund_due') THEN 0 ELSE 1 END <> (SELECT COUNT(*) FROM refunds r \
+             WHERE r.checkout_id = p.checkout_id AND r.payment_reference = p.reference)",
+    ),
+    (
         "is refunded without exactly one refund that agrees with it",
         "SELECT id FROM orders o WHERE sale_id = ? AND status = 'refunded' AND 1 <> (SELECT COUNT(*) FROM refunds r \
              WHERE r.checkout_id = COALESCE(o.checkout_id, o.id) AND r.order_id = o.id \
