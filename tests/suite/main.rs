@@ -1,5 +1,9 @@
 //! The one integration test binary.
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails, in the harness as in a case")]
 
+mod api;
 mod behaviour;
+#[cfg(unix)]
+mod binary;
+mod engine;
 mod harness;

@@ -18,7 +18,7 @@ pub const SALE: &str = "drop";
 /// The year 2100.
 const FAR_FUTURE_SECONDS: i64 = 4_102_444_800;
 /// Far below the usual limit of 1,024 open files, with several tests running.
-const REQUESTS_AT_ONCE: usize = 48;
+pub const REQUESTS_AT_ONCE: usize = 48;
 
 #[derive(Clone)]
 pub struct Site {

@@ -3,13 +3,17 @@
 mod call;
 mod checker;
 mod clients;
+mod socket;
 mod stack;
 mod waiting;
 
 pub use self::{
     call::{Answer, Call},
-    checker::assert_sound,
-    clients::{ADMIN_KEY, Operator, SALE, Site, TOKEN_SECRET, at_once, id_of, moment, rush, terms},
+    checker::{assert_sound, broken_promises},
+    clients::{
+        ADMIN_KEY, Operator, REQUESTS_AT_ONCE, SALE, Site, TOKEN_SECRET, at_once, id_of, moment, rush, sign, terms,
+    },
+    socket::Socket,
     stack::{Node, Stack},
     waiting::{PATIENCE, eventually},
 };

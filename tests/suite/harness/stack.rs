@@ -107,6 +107,16 @@ impl Stack {
 }
 
 impl NodeBuilder {
+    pub fn flag(mut self, flag: &str) -> Self {
+        self.flags.push(flag.to_owned());
+        self
+    }
+
+    /// Only an embedded ledger follows it.
+    pub fn clock(self, clock: Arc<dyn Clock>) -> Self {
+        Self { clock, ..self }
+    }
+
     pub async fn start(self) -> Node {
         let mut started = None;
         // A process that another test is spawning holds a copy of the last node's lock until it calls exec.

@@ -1,0 +1,133 @@
+//! The OpenAPI document, and the authorization of every operation in it.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use super::start;
+use crate::harness::{ADMIN_KEY, SALE, id_of, sign};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Caller {
+    Anyone,
+    Buyer,
+    Operator,
+}
+
+/// Written out, so that a new route cannot be left open by forgetting to say who may call it.
+const OPERATIONS: &[(&str, Caller)] = &[
+    ("GET /healthz", Caller::Anyone),
+    ("GET /readyz", Caller::Anyone),
+    ("GET /v1/time", Caller::Anyone),
+    ("GET /v1/sales/{sale}", Caller::Anyone),
+    ("POST /v1/sales/{sale}/orders", Caller::Buyer),
+    ("GET /v1/orders", Caller::Buyer),
+    ("GET /v1/orders/{id}", Caller::Buyer),
+    ("POST /v1/orders/{id}/cancel", Caller::Buyer),
+    ("GET /metrics", Caller::Operator),
+    ("GET /v1/admin/sales", Caller::Operator),
+    ("POST /v1/admin/sales", Caller::Operator),
+    ("GET /v1/admin/sales/{sale}", Caller::Operator),
+    ("PATCH /v1/admin/sales/{sale}", Caller::Operator),
+    ("POST /v1/admin/sales/{sale}/pause", Caller::Operator),
+    ("POST /v1/admin/sales/{sale}/resume", Caller::Operator),
+    ("POST /v1/admin/sales/{sale}/end", Caller::Operator),
+    ("POST /v1/admin/sales/{sale}/restock", Caller::Operator),
+    ("GET /v1/admin/sales/{sale}/audit", Caller::Operator),
+    ("GET /v1/admin/sales/{sale}/orders", Caller::Operator),
+    ("GET /v1/admin/orders/{id}", Caller::Operator),
+    ("POST /v1/admin/orders/{id}/cancel", Caller::Operator),
+    ("POST /v1/admin/orders/{id}/payments", Caller::Operator),
+    ("POST /v1/admin/orders/{id}/refunds", Caller::Operator),
+    ("GET /v1/admin/refunds-due", Caller::Operator),
+];
+
+/// Each under its method and path.
+fn operations(document: &Value) -> Vec<(String, &Value)> {
+    let paths = document["paths"].as_object().unwrap();
+    let methods = paths.iter().flat_map(|(path, item)| item.as_object().unwrap().iter().map(move |pair| (path, pair)));
+    methods.map(|(path, (method, operation))| (format!("{} {path}", method.to_uppercase()), operation)).collect()
+}
+
+fn references(value: &Value) -> Vec<&str> {
+    match value {
+        Value::Object(fields) => {
+            value["$ref"].as_str().into_iter().chain(fields.values().flat_map(references)).collect()
+        }
+        Value::Array(values) => values.iter().flat_map(references).collect(),
+        _ => Vec::new(),
+    }
+}
+
+#[tokio::test]
+async fn every_operation_has_an_authorization_case_and_documents_it() {
+    let (_stack, node, _) = start(&[]).await;
+    let document = node.get("/openapi.json").await.ok();
+    let documented = operations(&document);
+
+    for (name, operation) in &documented {
+        let case = OPERATIONS.iter().find(|(known, _)| known == name);
+        let security = match case.unwrap_or_else(|| panic!("{name} has no authorization case")).1 {
+            Caller::Anyone => Value::Null,
+            Caller::Buyer => json!([{"buyer": []}]),
+            Caller::Operator => json!([{"operator": []}]),
+        };
+        assert_eq!(operation["security"], security, "{name}");
+    }
+    assert_eq!(documented.len(), OPERATIONS.len(), "a case is for an operation that the document lacks");
+}
+
+#[tokio::test]
+async fn a_secured_operation_takes_its_own_kind_of_credential_and_no_other() {
+    let (_stack, node, _) = start(&[]).await;
+    let operator = node.open_sale(5, json!({})).await;
+    let alice = node.buyer("alice");
+    let order = id_of(&alice.buy().await.created()).to_string();
+    let forged = sign(&json!({"alg": "HS256"}), &json!({"sub": "alice", "exp": u32::MAX}), ADMIN_KEY);
+    let (longer, shorter) = (format!("{ADMIN_KEY}x"), &ADMIN_KEY[..ADMIN_KEY.len() - 1]);
+
+    for (name, caller) in OPERATIONS {
+        let (method, path) = name.split_once(' ').unwrap();
+        let call = node.call(method.parse().unwrap(), &path.replace("{sale}", SALE).replace("{id}", &order));
+        let (right, other_kind) = match caller {
+            Caller::Anyone => {
+                assert_eq!(call.await.status, 200, "{name}");
+                continue;
+            }
+            Caller::Buyer => (alice.token.as_str(), ADMIN_KEY),
+            Caller::Operator => (ADMIN_KEY, alice.token.as_str()),
+        };
+        let before = operator.sale().await;
+        let wrong = ["", &longer, shorter, &forged, other_kind].map(|credential| call.clone().bearer(credential));
+        for refused in wrong.into_iter().chain([call.clone(), call.clone().header("authorization", right)]) {
+            let answer = refused.await;
+            assert_eq!((answer.status, answer.code()), (401, "unauthorized"), "{name}");
+        }
+        assert_eq!(operator.sale().await, before, "{name}");
+        let status = call.bearer(right).await.status;
+        assert!([200, 409, 422].contains(&status), "{name} answers its own caller {status}");
+    }
+}
+
+#[tokio::test]
+async fn every_reference_in_the_document_resolves() {
+    let (_stack, node, _) = start(&[]).await;
+    let document = node.get("/openapi.json").await.ok();
+
+    let all: BTreeSet<_> = references(&document).into_iter().collect();
+
+    assert!(all.contains("#/components/schemas/Order"));
+    let dangling: Vec<_> = all.into_iter().filter(|reference| document.pointer(&reference[1..]).is_none()).collect();
+    assert_eq!(dangling, [""; 0]);
+}
+
+#[tokio::test]
+async fn every_operation_has_an_id_of_its_own_for_client_generators() {
+    let (_stack, node, _) = start(&[]).await;
+    let document = node.get("/openapi.json").await.ok();
+    let all = operations(&document);
+
+    let ids: BTreeSet<_> = all.iter().filter_map(|(_, operation)| operation["operationId"].as_str()).collect();
+
+    assert_eq!(ids.len(), all.len());
+}

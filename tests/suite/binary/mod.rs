@@ -1,0 +1,11 @@
+//! The real binary, as an operator runs it.
+
+mod audit;
+mod commands;
+mod demo;
+mod durability;
+mod process;
+mod secrets;
+mod settings;
+#[cfg(feature = "system-tests")]
+mod syncs;
