@@ -7,14 +7,15 @@ use std::{
     pin::pin,
     sync::{
         Arc,
-        atomic::{AtomicU32, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
     },
     time::Duration,
 };
 
-use hyper::{server::conn::http1, service::service_fn};
+use hyper::{StatusCode, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use tokio::{
+    io::AsyncReadExt,
     net::{TcpListener, TcpSocket, TcpStream},
     time::{sleep, timeout},
 };
@@ -31,6 +32,9 @@ const DRAIN_TIME_MAX: Duration = Duration::from_secs(10);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 /// A connection is looked at this often within the idle time, which is cheaper than a timer per request.
 const IDLE_CHECKS: u32 = 4;
+/// Of a body that was refused as too large.
+const DISCARD_BYTES_MAX: u64 = 64 << 20;
+const DISCARD_TIME_MAX: Duration = Duration::from_secs(10);
 
 pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
@@ -76,31 +80,44 @@ pub async fn serve(listener: TcpListener, api: Arc<Api>, idle_timeout: Duration,
     }
 }
 
-async fn converse(stream: TcpStream, front: Arc<Front>, idle_timeout: Duration, closing: CancellationToken) {
+async fn converse(mut stream: TcpStream, front: Arc<Front>, idle_timeout: Duration, closing: CancellationToken) {
     let open = &front.api.engine.metrics().connections;
     open.inc();
     // Rises when a request begins and when it is answered, so it is odd while one is in hand.
     let steps = AtomicU32::new(0);
     let step = || steps.store(steps.load(Relaxed).wrapping_add(1), Relaxed);
+    let left_body = AtomicBool::new(false);
     let service = service_fn(|request| async {
         step();
         let response = front.answer(request).await;
+        left_body.store(response.status() == StatusCode::PAYLOAD_TOO_LARGE, Relaxed);
         step();
         Ok::<_, Infallible>(response)
     });
     let mut http = http1::Builder::new();
     http.max_header_size(HEAD_BYTES_MAX).header_read_timeout(None).writev(false);
-    let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
-    tokio::select! {
-        biased;
-        _ = &mut connection => {}
-        () = falls_idle(&steps, idle_timeout) => {}
-        () = closing.cancelled() => {
-            connection.as_mut().graceful_shutdown();
-            let _ = connection.await;
+    {
+        let mut connection = pin!(http.serve_connection(TokioIo::new(&mut stream), service));
+        tokio::select! {
+            biased;
+            _ = &mut connection => {}
+            () = falls_idle(&steps, idle_timeout) => {}
+            () = closing.cancelled() => {
+                connection.as_mut().graceful_shutdown();
+                let _ = connection.await;
+            }
         }
     }
+    if left_body.load(Relaxed) {
+        closing.run_until_cancelled(Box::pin(discard_input(stream))).await;
+    }
     open.dec();
+}
+
+/// Closing with input unread resets the connection, and a client that is still sending would never see its answer.
+async fn discard_input(stream: TcpStream) {
+    let _ =
+        timeout(DISCARD_TIME_MAX, tokio::io::copy(&mut stream.take(DISCARD_BYTES_MAX), &mut tokio::io::sink())).await;
 }
 
 async fn falls_idle(steps: &AtomicU32, idle_timeout: Duration) {

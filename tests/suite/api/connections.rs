@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::start;
-use crate::harness::Socket;
+use crate::harness::{ADMIN_KEY, Socket};
 
 #[tokio::test]
 async fn connections_that_complete_no_request_are_closed() {
@@ -42,4 +42,18 @@ async fn oversized_headers_are_refused() {
     let socket = Socket::posting(&node, "/v1/admin/sales", "key", &format!("Cookie: {}", "x".repeat(33 << 10))).await;
 
     assert!(socket.until_closed().await.starts_with("HTTP/1.1 431"));
+}
+
+/// Many clients do so, and would see a broken pipe if the server hung up on them.
+#[tokio::test]
+async fn a_client_that_sends_all_of_an_oversized_body_before_reading_gets_its_answer() {
+    let (_stack, node, _) = start(&[]).await;
+    // More than the sockets' buffers hold.
+    let body = " ".repeat(16 << 20);
+    let length = format!("Content-Length: {}", body.len());
+    let mut socket = Socket::posting(&node, "/v1/admin/sales", ADMIN_KEY, &length).await;
+
+    socket.send(&body).await;
+
+    assert!(socket.until_closed().await.starts_with("HTTP/1.1 413"));
 }
