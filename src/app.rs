@@ -2,18 +2,22 @@
 
 use std::{net::SocketAddr, sync::Arc};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, anyhow, ensure};
 use doorbuster_core::Clock;
-use doorbuster_ledger::{Access, Ledger, SqliteFile};
+use doorbuster_ledger::{Ledger, Member, Server};
+use futures_util::FutureExt;
+use secrecy::SecretString;
 use tokio::{net::TcpListener, task::JoinSet};
+use tokio_util::sync::CancellationToken;
 
 use crate::{
-    config::Settings,
+    backends::{RabbitMq, RedisGate},
+    config::{Role, Settings},
     data_dir::{DataDir, DataDirLock, Secret},
-    engine::{Engine, NodeId, Parts},
-    guard::{AdminKey, Tokens},
+    engine::{Engine, Parts},
+    guard::{AdminKey, Seals, Tokens, fingerprint},
     http::{self, Api},
-    jobs,
+    jobs::{self, Membership},
 };
 
 /// A node that is ready to serve.
@@ -21,24 +25,66 @@ pub struct App {
     api: Arc<Api>,
     listener: TcpListener,
     settings: Settings,
-    _lock: DataDirLock,
+    gate: Option<Arc<RedisGate>>,
+    broker: Option<Arc<RabbitMq>>,
+    membership: Option<Membership>,
+    _lock: Option<DataDirLock>,
+}
+
+/// The ledger, and the secrets that go with it.
+struct Store {
+    ledger: Ledger,
+    admin_key: SecretString,
+    token_secret: SecretString,
+    lock: Option<DataDirLock>,
 }
 
 impl App {
+    /// Fails unless every configured server is reached and is fit for its job.
     pub async fn start(settings: Settings, clock: Arc<dyn Clock>) -> anyhow::Result<Self> {
-        let folder = DataDir::at(&settings.data.data_dir);
-        let lock = folder.lock()?;
-        let admin_key = AdminKey::new(&folder.secret_or_new(Secret::AdminKey, &settings.secrets)?);
-        let tokens = Tokens::new(&folder.secret_or_new(Secret::TokenSecret, &settings.secrets)?);
-
-        folder.create_ledger_file()?;
-        let path = folder.ledger_path();
-        let open = async { Ledger::open(Arc::new(SqliteFile::open(&path, Access::ReadWrite, &clock)?)).await };
-        let ledger = open.await.with_context(|| format!("cannot open the ledger {}", path.display()))?;
-        let engine = Engine::start(Parts { ledger, clock, node: NodeId::default(), limits: settings.limits() }).await?;
-
+        let Store { ledger, admin_key, token_secret, lock } = Store::open(&settings, &clock).await?;
+        let ledger_id = ledger.identity(format!("{:012x}", rand::random::<u64>() >> 16)).await?;
+        // With the ledger's id in every name, two deployments can share a server even under one prefix.
+        let namespace = format!("{}:{ledger_id}", settings.prefix);
+        let mut gate = None;
+        if let Some(urls) = &settings.redis {
+            gate =
+                Some(Arc::new(urls.connect("redis", async |urls| RedisGate::connect(&urls, &namespace).await).await?));
+        }
+        let mut broker = None;
+        if let Some(urls) = &settings.amqp {
+            broker =
+                Some(Arc::new(urls.connect("amqp", async |urls| RabbitMq::connect(&urls, &namespace).await).await?));
+        }
         let listener = http::bind(settings.listen).with_context(|| format!("cannot listen on {}", settings.listen))?;
-        Ok(Self { api: Arc::new(Api { engine, tokens, admin_key }), listener, settings, _lock: lock })
+
+        let mut membership = None;
+        if ledger.is_shared() {
+            let member = Member {
+                holder: rand::random(),
+                can_run_jobs: settings.role != Role::Api,
+                admin_key_print: fingerprint(&admin_key, &ledger_id),
+                token_secret_print: fingerprint(&token_secret, &ledger_id),
+            };
+            membership = Some(Membership::join(&ledger, member).await?);
+        }
+        let parts = Parts {
+            ledger,
+            gate: gate.clone().map(|gate| gate as _),
+            broker: broker.clone().map(|broker| broker as _),
+            clock,
+            seals: Seals::new(&token_secret),
+            node: membership.as_ref().map(Membership::node).unwrap_or_default(),
+            limits: settings.limits(),
+        };
+        let api = Api {
+            engine: Engine::start(parts).await?,
+            tokens: Tokens::new(&token_secret),
+            admin_key: AdminKey::new(&admin_key),
+            serves_api: settings.role != Role::Worker,
+            closing: CancellationToken::new(),
+        };
+        Ok(Self { api: Arc::new(api), listener, settings, gate, broker, membership, _lock: lock })
     }
 
     pub fn address(&self) -> std::io::Result<SocketAddr> {
@@ -51,15 +97,52 @@ impl App {
 
     /// Serves until `stop` is ready, then answers the requests in hand and closes the ledger.
     pub async fn run(self, stop: impl Future<Output = ()>) -> anyhow::Result<()> {
+        let engine = self.api.engine.clone();
+        let ends = |part: &str| anyhow!("{part} stopped");
         let mut background = JoinSet::new();
-        background.spawn(self.api.engine.clone().run());
-        background.spawn(jobs::run(self.api.engine.clone()));
+        background.spawn(engine.clone().run().map(move |()| ends("the engine")));
+        let jobs = jobs::run(engine.clone(), self.membership.clone(), self.settings.role != Role::Api);
+        background.spawn(jobs.map(anyhow::Error::from));
+        if let Some(gate) = self.gate {
+            background.spawn(async move { gate.keep_connected().await }.map(move |()| ends("the link to Redis")));
+        }
+        if let Some(broker) = self.broker {
+            background.spawn(async move { broker.keep_connected().await }.map(move |()| ends("the link to RabbitMQ")));
+        }
         tokio::select! {
             () = http::serve(self.listener, self.api, self.settings.idle_timeout_seconds, stop) => {}
             // A node without its writer must not go on looking healthy.
-            stopped = background.join_next() => bail!("the engine stopped: {stopped:?}"),
+            Some(stopped) = background.join_next() => return Err(stopped?),
         }
         background.shutdown().await;
+        if let Some(membership) = self.membership {
+            membership.leave(engine.ledger()).await;
+        }
         Ok(())
+    }
+}
+
+impl Store {
+    async fn open(settings: &Settings, clock: &Arc<dyn Clock>) -> anyhow::Result<Self> {
+        let folder = DataDir::at(&settings.data.data_dir);
+        let Some(urls) = &settings.ledger.urls else {
+            ensure!(
+                settings.role == Role::All,
+                "--role api and --role worker need --ledger: an embedded ledger has one node"
+            );
+            let lock = folder.lock()?;
+            return Ok(Self {
+                admin_key: folder.secret_or_new(Secret::AdminKey, &settings.secrets)?,
+                token_secret: folder.secret_or_new(Secret::TokenSecret, &settings.secrets)?,
+                ledger: folder.open_ledger(&lock, clock).await?,
+                lock: Some(lock),
+            });
+        };
+        Ok(Self {
+            ledger: urls.connect("ledger", async |urls| Ok(Ledger::open(Arc::new(Server::new(&urls)?)).await?)).await?,
+            admin_key: folder.shared_secret(Secret::AdminKey, &settings.secrets)?,
+            token_secret: folder.shared_secret(Secret::TokenSecret, &settings.secrets)?,
+            lock: None,
+        })
     }
 }

@@ -9,7 +9,7 @@ use reqwest::{Method, RequestBuilder, Url, redirect::Policy};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, de::DeserializeOwned};
 
-use crate::http::{List, SaleCounts};
+use crate::http::{DeadLetter, List, Replayed, SaleCounts};
 
 const CONNECT_TIME_MAX: Duration = Duration::from_secs(10);
 /// Long enough for the audit of a large sale.
@@ -85,6 +85,16 @@ impl AdminClient {
             cursor = page.next_cursor;
         }
         Ok(rows)
+    }
+
+    /// The oldest, at most 1,000.
+    pub async fn dead_letters(&self) -> anyhow::Result<Vec<DeadLetter>> {
+        Ok(self.send::<List<_>>(self.request(Method::GET, "/v1/admin/dead-letters")).await?.data)
+    }
+
+    /// The oldest, at most 1,000.
+    pub async fn replay_dead_letters(&self) -> anyhow::Result<Replayed> {
+        self.send(self.request(Method::POST, "/v1/admin/dead-letters/replay")).await
     }
 
     fn request(&self, method: Method, path: &str) -> RequestBuilder {

@@ -10,7 +10,7 @@ use anyhow::{Context, bail};
 use clap::{Args, Command, ValueEnum, builder::RangedU64ValueParser};
 use secrecy::SecretString;
 
-use crate::{engine::Limits, text_file};
+use crate::{engine::Limits, server_urls::ServerUrls, text_file};
 
 #[derive(Args, Clone, Debug)]
 pub struct Settings {
@@ -22,12 +22,36 @@ pub struct Settings {
     pub data: DataDirSetting,
 
     #[command(flatten)]
+    pub ledger: LedgerSetting,
+
+    /// Gate claims on Redis: redis:// or rediss://, with commas between several URLs
+    #[arg(long, env = "DOORBUSTER_REDIS", hide_env_values = true, value_name = "URL")]
+    pub redis: Option<ServerUrls>,
+
+    /// Queue claims on RabbitMQ: amqp:// or amqps://, with commas between several URLs
+    #[arg(long, env = "DOORBUSTER_AMQP", hide_env_values = true, value_name = "URL")]
+    pub amqp: Option<ServerUrls>,
+
+    /// Starts the name of every Redis key and RabbitMQ queue
+    #[arg(long, env = "DOORBUSTER_PREFIX", default_value = "doorbuster", value_parser = prefix)]
+    pub prefix: String,
+
+    /// What this node does; anything but `all` needs --ledger
+    #[arg(long, env = "DOORBUSTER_ROLE", value_enum, default_value_t = Role::All)]
+    pub role: Role,
+
+    #[command(flatten)]
     pub secrets: SecretSettings,
 
     /// Claims for one sale that may wait for the ledger; the next is answered `busy`
     #[arg(long, env = "DOORBUSTER_QUEUE_SIZE", default_value_t = 16_384, value_name = "CLAIMS")]
     #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=10_000_000))]
     pub queue_size: usize,
+
+    /// Claims that may wait in RabbitMQ; the next is answered `busy`
+    #[arg(long, env = "DOORBUSTER_BACKLOG_MAX", default_value_t = 100_000, value_name = "CLAIMS")]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=1_000_000_000))]
+    pub backlog_max: u64,
 
     /// A claim that is not decided in this time ends as `timed_out`
     #[arg(long, env = "DOORBUSTER_CLAIM_TIMEOUT_SECONDS", default_value = "120", value_name = "SECONDS")]
@@ -56,6 +80,13 @@ pub struct DataDirSetting {
 }
 
 #[derive(Args, Clone, Debug)]
+pub struct LedgerSetting {
+    /// A ledger on a server instead of the embedded one: postgres:// or mysql://, then any standbys after commas
+    #[arg(id = "ledger", long, env = "DOORBUSTER_LEDGER", hide_env_values = true, value_name = "URL")]
+    pub urls: Option<ServerUrls>,
+}
+
+#[derive(Args, Clone, Debug)]
 pub struct SecretSettings {
     /// The operators' key, at least 16 bytes [default: generated, and kept in the data folder]
     #[arg(long, env = "DOORBUSTER_ADMIN_KEY", hide_env_values = true, hide_default_value = true, value_name = "KEY")]
@@ -65,6 +96,16 @@ pub struct SecretSettings {
     #[arg(long, env = "DOORBUSTER_TOKEN_SECRET", hide_env_values = true, hide_default_value = true)]
     #[arg(value_name = "SECRET")]
     pub token_secret: Option<SecretString>,
+}
+
+#[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// Both of the others
+    All,
+    /// Serves the API, and leaves the queue and the jobs to workers
+    Api,
+    /// Drains the queue and runs the jobs; serves only health and metrics
+    Worker,
 }
 
 #[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,7 +123,7 @@ impl Settings {
     }
 
     pub fn limits(&self) -> Limits {
-        Limits { queue_size: self.queue_size, claim_timeout: self.claim_timeout_seconds }
+        Limits { queue_size: self.queue_size, backlog_max: self.backlog_max, claim_timeout: self.claim_timeout_seconds }
     }
 
     fn command() -> Command {
@@ -117,6 +158,13 @@ fn with_default(command: Command, key: &str, text: &str) -> Command {
             if flag.get_id() == key { flag.default_value(text.to_owned()).hide_default_value(true) } else { flag }
         })
         .mut_subcommands(|subcommand| with_default(subcommand, key, text))
+}
+
+/// Braces would take over the hash slot of every key.
+fn prefix(text: &str) -> Result<String, &'static str> {
+    let is_plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:".contains(&byte));
+    let is_valid = is_plain && (1..=64).contains(&text.len());
+    is_valid.then(|| text.to_owned()).ok_or("must be 1 to 64 ASCII letters, digits, `-`, `_`, `.` and `:`")
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

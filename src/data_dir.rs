@@ -4,13 +4,16 @@ use std::{
     fs::{self, File, TryLockError},
     io::{ErrorKind, Write},
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use anyhow::{Context, bail, ensure};
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use doorbuster_core::Clock;
+use doorbuster_ledger::{Access, Ledger, SqliteFile};
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::config::SecretSettings;
+use crate::{clock::SystemClock, config::SecretSettings};
 
 pub struct DataDir(PathBuf);
 
@@ -47,9 +50,26 @@ impl DataDir {
         }
     }
 
+    /// For reading alone, which is safe beside a running server.
+    pub async fn read_ledger(&self) -> anyhow::Result<Ledger> {
+        let path = self.ledger_path();
+        ensure!(path.exists(), "there is no ledger at {}: give the server's --data-dir", path.display());
+        let clock: Arc<dyn Clock> = Arc::new(SystemClock);
+        let open = async { Ledger::open_existing(Arc::new(SqliteFile::open(&path, Access::ReadOnly, &clock)?)).await };
+        open.await.with_context(|| format!("cannot open the ledger {}", path.display()))
+    }
+
+    /// Creates or upgrades it.
+    pub async fn open_ledger(&self, _: &DataDirLock, clock: &Arc<dyn Clock>) -> anyhow::Result<Ledger> {
+        self.create_ledger_file()?;
+        let path = self.ledger_path();
+        let open = async { Ledger::open(Arc::new(SqliteFile::open(&path, Access::ReadWrite, clock)?)).await };
+        open.await.with_context(|| format!("cannot open the ledger {}", path.display()))
+    }
+
     /// SQLite would make the file, and after it the log, readable by everyone. Call it before SQLite opens the
     /// file: closing any handle to it drops the process's locks.
-    pub fn create_ledger_file(&self) -> anyhow::Result<()> {
+    fn create_ledger_file(&self) -> anyhow::Result<()> {
         let path = self.ledger_path();
         if !path.exists() {
             open_private(&path).with_context(|| format!("cannot create {}", path.display()))?;
@@ -62,6 +82,17 @@ impl DataDir {
         self.find_secret(secret, settings)?.with_context(|| {
             let (name, folder) = (secret.name(), self.0.display());
             format!("{folder} holds no {name}: give the server's --data-dir, or set DOORBUSTER_{}", name.to_uppercase())
+        })
+    }
+
+    /// Like [`secret`](Self::secret), for a node that others must agree with, and which therefore makes up none.
+    pub fn shared_secret(&self, secret: Secret, settings: &SecretSettings) -> anyhow::Result<SecretString> {
+        self.find_secret(secret, settings)?.with_context(|| {
+            format!(
+                "nodes on a server ledger must share their secrets, so none is generated: set DOORBUSTER_{} to the \
+                 same value on every node (`openssl rand -hex 32` makes one)",
+                secret.name().to_uppercase()
+            )
         })
     }
 

@@ -1,6 +1,7 @@
 //! Doorbuster, a flash-sale engine. Only the ledger says yes; everything in front of it can only say no, or wait.
 
 pub mod app;
+pub mod backends;
 pub mod cli;
 pub mod client;
 pub mod clock;
@@ -12,5 +13,6 @@ pub mod http;
 pub mod jobs;
 pub mod metrics;
 pub mod rehearse;
+pub mod server_urls;
 pub mod showcase;
 mod text_file;

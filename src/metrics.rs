@@ -1,5 +1,7 @@
 //! What a node counts, for Prometheus.
 
+use std::sync::atomic::AtomicU64;
+
 use doorbuster_core::RefusalCode;
 use prometheus_client::{
     encoding::text,
@@ -21,6 +23,7 @@ pub struct Metrics {
     /// Resolved in advance, so that counting a claim is one atomic addition.
     claims_refused: Vec<Counter>,
     pub claims_won: Counter,
+    pub claims_queued: Counter,
     pub claims_unknown: Counter,
     pub claims_failed: Counter,
     pub responses: Family<Labels<3>, Counter>,
@@ -31,6 +34,12 @@ pub struct Metrics {
     pub batch_seconds: Histogram,
     pub ledger_faults: Counter,
     pub ledger_polls: Counter,
+    pub ledger_up: Gauge,
+    pub runs_jobs: Gauge,
+    pub permits_granted: Counter,
+    pub permits_denied: Counter,
+    pub permits_waived: Counter,
+    pub backlog_age_seconds: Gauge<f64, AtomicU64>,
 }
 
 impl Default for Metrics {
@@ -38,6 +47,8 @@ impl Default for Metrics {
         let mut registry = Registry::with_prefix(PREFIX);
         let claims: Family<Labels<1>, Counter> = add(&mut registry, "claims", "Attempts to buy, by answer");
         let claims = |outcome: &str| claims.get_or_create_owned(&[("outcome", outcome.to_owned())]);
+        let permits: Family<Labels<1>, Counter> = add(&mut registry, "permits", "Requests to the gate, by answer");
+        let permits = |outcome: &str| permits.get_or_create_owned(&[("outcome", outcome.to_owned())]);
         let mut histogram = |name, help, first, steps| {
             let histogram = Histogram::new(exponential_buckets(first, 2.0, steps));
             registry.register(name, help, histogram.clone());
@@ -48,6 +59,7 @@ impl Default for Metrics {
             batch_seconds: histogram("batch_seconds", "Time of one transaction, commit included", 0.000_25, 15),
             claims_refused: RefusalCode::ALL.iter().map(|code| claims(code.as_str())).collect(),
             claims_won: claims("won"),
+            claims_queued: claims("queued"),
             claims_unknown: claims("outcome_unknown"),
             claims_failed: claims("internal"),
             responses: add(&mut registry, "http_responses", "Answers on every route but the one that buys"),
@@ -56,6 +68,16 @@ impl Default for Metrics {
             commands_waiting: add(&mut registry, "commands_waiting", "Commands in the writer's queue"),
             ledger_faults: add(&mut registry, "ledger_faults", "Calls to the ledger that failed"),
             ledger_polls: add(&mut registry, "ledger_polls", "Polls for changed sales"),
+            ledger_up: add(&mut registry, "ledger_up", "1 if the last poll of the ledger passed"),
+            runs_jobs: add(&mut registry, "runs_jobs", "1 on the node that expires holds and resets the gate"),
+            permits_granted: permits("granted"),
+            permits_denied: permits("denied"),
+            permits_waived: permits("waived"),
+            backlog_age_seconds: add(
+                &mut registry,
+                "backlog_age_seconds",
+                "How long the oldest queued claim has waited",
+            ),
             registry,
         }
     }
@@ -66,18 +88,35 @@ impl Metrics {
         &self.claims_refused[code as usize]
     }
 
-    /// In the OpenMetrics text format. Stock is read when asked for, so that a sale that is over leaves the page.
-    pub fn render(&self, item_units: impl Iterator<Item = (Labels<3>, i64)>) -> String {
-        let mut stock = Registry::with_prefix(PREFIX);
-        let units: Family<_, Gauge> = add(&mut stock, "item_units", "Available, held and sold units of current sales");
-        for (labels, count) in item_units {
-            units.get_or_create(&labels).set(count);
-        }
+    /// In the OpenMetrics text format, with the readings that the caller has just taken.
+    pub fn render(&self, readings: &Readings) -> String {
         let mut page = String::new();
         text::encode_registry(&mut page, &self.registry)
-            .and_then(|()| text::encode(&mut page, &stock))
+            .and_then(|()| text::encode(&mut page, &readings.0))
             .expect("writing to a string cannot fail");
         page
+    }
+}
+
+/// Gauges that are read only when asked for, so that what no longer exists leaves the page.
+pub struct Readings(Registry);
+
+impl Default for Readings {
+    fn default() -> Self {
+        Self(Registry::with_prefix(PREFIX))
+    }
+}
+
+impl Readings {
+    pub fn add(&mut self, name: &str, help: &str, value: i64) {
+        add::<Gauge>(&mut self.0, name, help).set(value);
+    }
+
+    pub fn add_each(&mut self, name: &str, help: &str, values: impl Iterator<Item = (Labels<3>, i64)>) {
+        let family: Family<_, Gauge> = add(&mut self.0, name, help);
+        for (labels, value) in values {
+            family.get_or_create(&labels).set(value);
+        }
     }
 }
 

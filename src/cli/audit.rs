@@ -2,17 +2,23 @@
 
 use std::{process::ExitCode, sync::Arc};
 
-use anyhow::{Context, ensure};
-use doorbuster_core::{Clock, SaleId};
-use doorbuster_ledger::{Access, Ledger, SqliteFile};
+use anyhow::Context;
+use doorbuster_core::SaleId;
+use doorbuster_ledger::{Ledger, SaleAudit, Server};
 use serde::Serialize;
 
-use crate::{clock::SystemClock, config::DataDirSetting, data_dir::DataDir};
+use crate::{
+    config::{DataDirSetting, LedgerSetting},
+    data_dir::DataDir,
+};
 
 #[derive(clap::Args)]
 pub(super) struct Options {
     #[command(flatten)]
     data: DataDirSetting,
+
+    #[command(flatten)]
+    ledger: LedgerSetting,
 
     /// Audit this sale alone
     #[arg(long, value_name = "ID")]
@@ -27,15 +33,16 @@ pub(super) struct Options {
 struct Report {
     balanced: bool,
     differences: Vec<String>,
-    sales: Vec<doorbuster_ledger::SaleAudit>,
+    sales: Vec<SaleAudit>,
 }
 
 pub(super) async fn run(options: Options) -> anyhow::Result<ExitCode> {
-    let path = DataDir::at(&options.data.data_dir).ledger_path();
-    ensure!(path.exists(), "there is no ledger at {}: give the server's --data-dir", path.display());
-    let clock: Arc<dyn Clock> = Arc::new(SystemClock);
-    let open = async { Ledger::open_existing(Arc::new(SqliteFile::open(&path, Access::ReadOnly, &clock)?)).await };
-    let ledger = open.await.with_context(|| format!("cannot open the ledger {}", path.display()))?;
+    let ledger = match &options.ledger.urls {
+        Some(urls) => {
+            urls.connect("ledger", async |urls| Ok(Ledger::open_existing(Arc::new(Server::new(&urls)?)).await?)).await?
+        }
+        None => DataDir::at(&options.data.data_dir).read_ledger().await?,
+    };
 
     let (sales, differences) = match options.sale {
         Some(id) => {

@@ -1,8 +1,10 @@
 //! The command line.
 
 mod audit;
+mod dead_letters;
 mod demo;
 mod rehearse;
+mod migrate_ledger;
 mod sale;
 mod sale_file;
 mod serve;
@@ -47,6 +49,10 @@ enum Command {
     Token(token::Options),
     /// Recompute the books from the orders; exit 0 only if they balance
     Audit(audit::Options),
+    /// List or replay the queued claims that failed three times
+    DeadLetters(dead_letters::Options),
+    /// Copy an embedded ledger to PostgreSQL or MySQL, and verify the copy
+    MigrateLedger(migrate_ledger::Options),
 }
 
 /// Where a command finds a server's secrets: in its settings, or in its data folder.
@@ -66,6 +72,27 @@ impl Credentials {
 
     fn client(&self, url: Url) -> anyhow::Result<AdminClient> {
         AdminClient::new(url, self.get(Secret::AdminKey)?)
+    }
+}
+
+/// A running server, for the commands that call one.
+#[derive(Args)]
+struct Server {
+    /// The server's address
+    #[arg(long, env = "DOORBUSTER_URL", default_value = "http://127.0.0.1:8080", value_parser = server_url)]
+    url: Url,
+
+    #[command(flatten)]
+    credentials: Credentials,
+
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Server {
+    fn client(&self) -> anyhow::Result<AdminClient> {
+        self.credentials.client(self.url.clone())
     }
 }
 
@@ -93,6 +120,8 @@ fn run() -> anyhow::Result<ExitCode> {
             Command::Rehearse(options) => return rehearse::run(options).await,
             Command::Sale(options) => sale::run(options).await?,
             Command::Token(options) => token::run(&options)?,
+            Command::DeadLetters(options) => dead_letters::run(options).await?,
+            Command::MigrateLedger(options) => migrate_ledger::run(options).await?,
             Command::Audit(options) => return audit::run(options).await,
         }
         Ok(ExitCode::SUCCESS)

@@ -5,9 +5,8 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 use comfy_table::{Table, presets::NOTHING};
 use doorbuster_core::SaleId;
-use reqwest::Url;
 
-use super::{Credentials, print, print_json, sale_file};
+use super::{Server, print, print_json, sale_file};
 use crate::http::{ItemCounts, SaleCounts};
 
 #[derive(Args)]
@@ -37,31 +36,16 @@ enum Action {
     },
 }
 
-#[derive(Args)]
-struct Server {
-    /// The server's address
-    #[arg(long, env = "DOORBUSTER_URL", default_value = "http://127.0.0.1:8080", value_parser = super::server_url)]
-    url: Url,
-
-    #[command(flatten)]
-    credentials: Credentials,
-
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-}
-
 pub(super) async fn run(options: Options) -> anyhow::Result<()> {
     let (Action::Create { server, .. } | Action::List { server } | Action::Show { server, .. }) = &options.action;
-    let client = || server.credentials.client(server.url.clone());
     let sale = match &options.action {
         Action::Create { file, .. } => {
             let terms = sale_file::read(file)?;
-            client()?.create_sale(&terms).await?
+            server.client()?.create_sale(&terms).await?
         }
-        Action::Show { id, .. } => client()?.sale(id).await?,
+        Action::Show { id, .. } => server.client()?.sale(id).await?,
         Action::List { .. } => {
-            let sales = client()?.sales().await?;
+            let sales = server.client()?.sales().await?;
             return if server.json { print_json(&sales) } else { Ok(print(list(&sales))?) };
         }
     };

@@ -46,6 +46,7 @@ impl Follower {
         let follower =
             Self { state, next_poll: Mutex::default(), someone_waits: Notify::new(), buyers_missing: Notify::new() };
         follower.poll(VersionQuery { changed_since: Moment::EPOCH, named: Vec::new() }).await?;
+        follower.state.metrics.ledger_up.set(1);
         Ok(follower)
     }
 
@@ -79,6 +80,7 @@ impl Follower {
             match self.state.snapshots.settle_doubts(self.poll(query)).await {
                 Ok(now) => {
                     passed.send_replace(());
+                    self.state.metrics.ledger_up.set(1);
                     polled_at = now;
                     if began >= sweep_at {
                         sweep_at = began + SWEEP_INTERVAL;
@@ -90,6 +92,7 @@ impl Follower {
                 }
                 Err(fault) => {
                     drop(passed);
+                    self.state.metrics.ledger_up.set(0);
                     self.state.metrics.ledger_faults.inc();
                     if !std::mem::replace(&mut is_failing, true) {
                         tracing::warn!(%fault, "cannot poll the ledger");
@@ -139,7 +142,7 @@ impl Follower {
         let is_newer = |(id, version): &(SaleId, i64)| snapshots.read(id, |seen| seen.sale.version) < Some(*version);
         let changed: Vec<_> = found.versions.into_iter().filter(is_newer).map(|(id, _)| id).collect();
         for ids in changed.chunks(SALES_PER_READ) {
-            for sale in ledger.sales(ids.to_vec()).await? {
+            for sale in ledger.changed_sales(ids.to_vec()).await? {
                 self.advance(sale).await?;
             }
         }

@@ -15,7 +15,7 @@ const SEQUENCE_MASK: i64 = (1 << SEQUENCE_BITS) - 1;
 pub struct NodeId(pub u16);
 
 pub(super) struct Ids {
-    node: i64,
+    node: AtomicI64,
     /// The last id's milliseconds and sequence, as one number. It only rises, so a clock that steps back, or more
     /// than 4,096 claims in a millisecond, merely puts the ids ahead of the time for a while.
     tick: AtomicI64,
@@ -24,15 +24,21 @@ pub(super) struct Ids {
 impl Ids {
     /// Every id will be above `floor`.
     pub fn new(node: NodeId, floor: Option<OrderId>) -> Self {
-        assert!(node.0 < 1 << NODE_BITS, "a node id has {NODE_BITS} bits");
         let tick = floor.map_or(0, |id| id.0 >> NODE_BITS | SEQUENCE_MASK);
-        Self { node: node.0.into(), tick: AtomicI64::new(tick) }
+        let ids = Self { node: AtomicI64::new(0), tick: AtomicI64::new(tick) };
+        ids.set_node(node);
+        ids
+    }
+
+    pub fn set_node(&self, node: NodeId) {
+        assert!(node.0 < 1 << NODE_BITS, "a node id has {NODE_BITS} bits");
+        self.node.store(node.0.into(), Relaxed);
     }
 
     pub fn next(&self, now: Moment) -> OrderId {
         let after = |tick: i64| (tick + 1).max((now.millis() - EPOCH_MS) << SEQUENCE_BITS);
         let tick = after(self.tick.update(Relaxed, Relaxed, after));
-        OrderId((tick & !SEQUENCE_MASK) << NODE_BITS | self.node << SEQUENCE_BITS | tick & SEQUENCE_MASK)
+        OrderId((tick & !SEQUENCE_MASK) << NODE_BITS | self.node.load(Relaxed) << SEQUENCE_BITS | tick & SEQUENCE_MASK)
     }
 }
 

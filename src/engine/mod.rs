@@ -1,35 +1,51 @@
 //! One node's engine: it refuses from memory what it can, and takes the rest to the ledger in batches.
 //!
-//! It is handed its ledger and its clock, and starts no threads, so a simulation can run it as it is.
+//! It is handed its ledger, gate, broker and clock, and starts no threads, so a simulation can run it as it is.
 
+mod consuming;
 mod failure;
 mod follower;
 mod ids;
+mod inbox;
+mod lookups;
+mod permits;
+mod purchase;
 mod queue;
 mod snapshots;
+mod tickets;
 mod writer;
 
 use std::{sync::Arc, time::Duration};
 
 use doorbuster_core::{
-    BuyerId, Checkout, CheckoutCommand, Claim, Clock, Command, Done, IdempotencyKey, Moment, Order, OrderId, Refusal,
-    Sale, SaleCommand, SaleId, SaleTerms, Tag, Wish,
+    BuyerId, Checkout, CheckoutCommand, Clock, Command, Done, Moment, Order, OrderId, Refusal, Sale, SaleCommand,
+    SaleId, SaleTerms,
 };
 use doorbuster_ledger::{Fault, Ledger};
+use futures_util::future::OptionFuture;
 use tokio::task::JoinSet;
 
-pub use self::{failure::Failure, ids::NodeId};
-use self::{follower::Follower, ids::Ids, snapshots::Snapshots, writer::Writer};
+pub use self::{
+    failure::Failure,
+    ids::NodeId,
+    purchase::{Attempt, Purchase},
+    tickets::Ticket,
+};
+use self::{follower::Follower, ids::Ids, lookups::Lookups, permits::Permits, snapshots::Snapshots, writer::Writer};
 use crate::{
+    backends::{Broker, Gate},
     clock::LedgerClock,
-    guard::{Admitted, admit},
+    guard::Seals,
     metrics::Metrics,
 };
 
 /// What an engine is made of.
 pub struct Parts {
     pub ledger: Ledger,
+    pub gate: Option<Arc<dyn Gate>>,
+    pub broker: Option<Arc<dyn Broker>>,
     pub clock: Arc<dyn Clock>,
+    pub seals: Seals,
     pub node: NodeId,
     pub limits: Limits,
 }
@@ -38,24 +54,21 @@ pub struct Parts {
 pub struct Limits {
     /// Claims for one sale that may wait for the writer.
     pub queue_size: usize,
+    /// Claims that may wait in the broker.
+    pub backlog_max: u64,
     pub claim_timeout: Duration,
-}
-
-/// A signed-in buyer's request for an order.
-#[derive(Clone, Debug)]
-pub struct Attempt {
-    pub sale: SaleId,
-    pub buyer: BuyerId,
-    pub wish: Wish,
-    pub key: Option<IdempotencyKey>,
 }
 
 pub struct Engine {
     state: Arc<State>,
     follower: Follower,
     writer: Writer,
+    permits: Option<Permits>,
+    broker: Option<Arc<dyn Broker>>,
+    lookups: Lookups,
+    seals: Seals,
     ids: Ids,
-    claim_timeout: Duration,
+    limits: Limits,
 }
 
 /// What the follower and the writer both keep up to date.
@@ -69,7 +82,7 @@ struct State {
 impl Engine {
     /// Loads every sale. Nothing is decided until [`run`](Self::run) is polled.
     pub async fn start(parts: Parts) -> Result<Arc<Self>, Fault> {
-        let Parts { ledger, clock, node, limits } = parts;
+        let Parts { ledger, gate, broker, clock, seals, node, limits } = parts;
         let ids = Ids::new(node, ledger.last_order_id().await?);
         let state = Arc::new(State {
             ledger,
@@ -79,7 +92,8 @@ impl Engine {
         });
         let follower = Follower::start(state.clone()).await?;
         let writer = Writer::new(state.clone(), limits.queue_size);
-        Ok(Arc::new(Self { state, follower, writer, ids, claim_timeout: limits.claim_timeout }))
+        let permits = gate.map(|gate| Permits::new(state.clone(), gate));
+        Ok(Arc::new(Self { state, follower, writer, permits, broker, lookups: Lookups::new(), seals, ids, limits }))
     }
 
     /// Runs until it is dropped, which is all that a crash does too.
@@ -89,7 +103,11 @@ impl Engine {
             let engine = self.clone();
             tasks.spawn(async move { engine.writer.run_lane(lane).await });
         }
-        tasks.spawn(async move { tokio::join!(self.follower.follow(), self.follower.load_buyers()).0 });
+        tasks.spawn(async move {
+            let permits = OptionFuture::from(self.permits.as_ref().map(Permits::run));
+            tokio::join!(self.follower.follow(), self.follower.load_buyers(), self.lookups.run(self.ledger()), permits)
+                .0
+        });
         if let Some(Err(stopped)) = tasks.join_next().await
             && let Ok(panic) = stopped.try_into_panic()
         {
@@ -106,25 +124,21 @@ impl Engine {
         &self.state.ledger
     }
 
-    pub fn metrics(&self) -> &Metrics {
-        &self.state.metrics
+    pub fn gate(&self) -> Option<&dyn Gate> {
+        self.permits.as_ref().map(|permits| permits.gate.as_ref())
     }
 
-    /// `now` is the time at which the attempt arrived.
-    pub async fn buy(&self, attempt: Attempt, now: Moment) -> Result<Order, Failure> {
-        let Attempt { sale, buyer, wish, key } = attempt;
-        let claim = Claim { id: self.ids.next(now), sale, buyer, wish, key, deadline: now + self.claim_timeout };
-        let admitted = match self.admit(&claim, now) {
-            // Another node may just have made this key's order, or the sale itself.
-            Err(refusal)
-                if (claim.key.is_some() || matches!(refusal, Refusal::NotFound(_))) && self.may_be_behind() =>
-            {
-                Box::pin(self.follower.catch_up(&claim.sale)).await?;
-                self.admit(&claim, self.now())?
-            }
-            verdict => verdict?,
-        };
-        order_of(self.writer.claim(admitted)?.await?, None)
+    pub fn broker(&self) -> Option<&dyn Broker> {
+        self.broker.as_deref()
+    }
+
+    /// For a node that was away so long that its lease went to another.
+    pub fn set_node(&self, node: NodeId) {
+        self.ids.set_node(node);
+    }
+
+    pub fn metrics(&self) -> &Metrics {
+        &self.state.metrics
     }
 
     /// The sale as this node last saw it, with no I/O unless the id is unknown.
@@ -176,13 +190,6 @@ impl Engine {
             result = result.and(async { submitted?.await.map(drop) }.await);
         }
         result
-    }
-
-    fn admit(&self, claim: &Claim, now: Moment) -> Result<Admitted, Refusal> {
-        let verdict = self.state.snapshots.read(&claim.sale, |snapshot| {
-            admit(claim, &snapshot.sale, now, || snapshot.may_have_ordered(Tag::of_buyer(&claim.sale, &claim.buyer)))
-        });
-        verdict.unwrap_or(Err(Refusal::NotFound("sale")))
     }
 
     /// On an embedded ledger the writer publishes every commit, except one whose fate it never learned.

@@ -8,7 +8,7 @@ use std::{
     task::{Context, Poll},
 };
 
-use doorbuster_core::{Command, Done, Outcome, Refusal, SaleId, Tag};
+use doorbuster_core::{Claim, Command, Done, Outcome, Refusal, SaleId, Tag};
 use doorbuster_ledger::{Batch, Fault, FaultKind, KnownBuyers};
 use parking_lot::Mutex;
 use tokio::{
@@ -62,9 +62,12 @@ impl Writer {
 
     /// Queues the claim at once. Dropping the answer withdraws it, if its batch has not begun.
     pub fn claim(&self, admitted: Admitted) -> Result<Answer, Refusal> {
-        let claim = admitted.into_claim();
-        let sale = claim.sale.clone();
-        self.submit(Command::Claim(claim), |queue, job| queue.push_claim(sale, job))
+        self.submit_claim(admitted, Command::Claim)
+    }
+
+    /// For a claim that the broker has, or may have: its outcome is recorded, so that it is decided once.
+    pub fn queued(&self, admitted: Admitted) -> Result<Answer, Refusal> {
+        self.submit_claim(admitted, Command::Queued)
     }
 
     pub fn command(&self, command: Command) -> Result<Answer, Refusal> {
@@ -93,6 +96,11 @@ impl Writer {
             }
             is_failing = !is_failing;
         }
+    }
+
+    fn submit_claim(&self, admitted: Admitted, command: fn(Claim) -> Command) -> Result<Answer, Refusal> {
+        let sale = admitted.claim().sale.clone();
+        self.submit(command(admitted.into_claim()), |queue, job| queue.push_claim(sale, job))
     }
 
     fn submit(&self, command: Command, push: impl FnOnce(&mut Queue<Job>, Job) -> bool) -> Result<Answer, Refusal> {

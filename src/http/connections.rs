@@ -48,8 +48,8 @@ pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
 
 /// Serves until `stop` is ready, and then until the requests in hand are answered.
 pub async fn serve(listener: TcpListener, api: Arc<Api>, idle_timeout: Duration, stop: impl Future<Output = ()>) {
+    let (connections, closing) = (TaskTracker::new(), api.closing.clone());
     let front = Arc::new(Front::new(api));
-    let (connections, closing) = (TaskTracker::new(), CancellationToken::new());
     let accept = async {
         let mut is_failing = false;
         loop {

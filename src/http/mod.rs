@@ -12,8 +12,10 @@ mod status;
 
 use std::sync::Arc;
 
+use tokio_util::sync::CancellationToken;
+
 pub use self::{
-    admin::{ItemCounts, SaleCounts},
+    admin::{DeadLetter, ItemCounts, Replayed, SaleCounts},
     connections::{bind, serve},
     input::parse_json,
     lists::List,
@@ -29,6 +31,10 @@ pub struct Api {
     pub engine: Arc<Engine>,
     pub tokens: Tokens,
     pub admin_key: AdminKey,
+    /// Without it, only health and metrics are served.
+    pub serves_api: bool,
+    /// Cancelled when the node begins to stop.
+    pub closing: CancellationToken,
 }
 
 type State = axum::extract::State<Arc<Api>>;

@@ -43,7 +43,7 @@ pub(super) struct Front {
 impl Front {
     pub fn new(api: Arc<Api>) -> Self {
         let document = Bytes::from(serde_json::to_vec(&openapi()).expect("the document is JSON"));
-        let router = Router::from(routes())
+        let router = Router::from(if api.serves_api { routes() } else { status::routes() })
             .route("/openapi.json", get(|| async { ([(CONTENT_TYPE, "application/json")], document) }))
             .fallback(|| async { Problem::from(Refusal::NotFound("route")) })
             .method_not_allowed_fallback(|| async { Problem::MethodNotAllowed })
@@ -53,7 +53,7 @@ impl Front {
     }
 
     pub async fn answer(&self, request: hyper::Request<Incoming>) -> Response {
-        match buyer::sale_of_purchase(request.method(), request.uri().path()) {
+        match buyer::sale_of_purchase(request.method(), request.uri().path()).filter(|_| self.api.serves_api) {
             Some(sale) => buyer::purchase(&self.api, sale, request).await,
             None => Box::pin(self.router.clone().oneshot(request.map(Body::new))).await.into_response(),
         }

@@ -7,6 +7,10 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::{Routes, State, auth::Operator};
+use crate::{
+    backends::{Backlog, Broker},
+    metrics::Readings,
+};
 
 /// Keeps the page of metrics small however many sales there are. The sales that changed last are shown.
 const ITEMS_SHOWN_MAX: usize = 2000;
@@ -63,5 +67,19 @@ async fn metrics(_: Operator, api: State) -> impl IntoResponse {
             Some(([("sale", sale.id.to_string()), ("sku", item.sku.to_string()), ("state", state.to_owned())], count?))
         })
     });
-    ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], api.engine.metrics().render(units))
+    let mut readings = Readings::default();
+    readings.add_each("item_units", "Available, held and sold units of current sales", units);
+    if let Some(gate) = api.engine.gate() {
+        readings.add("redis_up", "1 while this node is connected to Redis", gate.is_up().into());
+    }
+    if let Some(backlog) = api.engine.broker().map(Broker::backlog) {
+        readings.add("rabbitmq_up", "1 while this node can publish to RabbitMQ", backlog.is_some().into());
+        if let Some(Backlog { depth, workers, dead_letters }) = backlog {
+            readings.add("backlog_depth", "Queued claims that no worker has taken", depth.cast_signed());
+            readings.add("workers", "Nodes that consume the queue", workers.cast_signed());
+            readings.add("dead_letters", "Messages that failed three times", dead_letters.cast_signed());
+        }
+    }
+    let page = api.engine.metrics().render(&readings);
+    ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], page)
 }

@@ -12,6 +12,10 @@ pub enum Command {
     Claim(Claim),
     /// One buyer's claims, placed as one checkout or not at all. The first one's id and key stand for it.
     ClaimTogether(Vec<Claim>),
+    /// A claim that may arrive again, so its outcome is recorded under its id, whatever it is.
+    Queued(Claim),
+    /// Records `timed_out` for a queued claim, unless it has an outcome.
+    TimeOut(SaleId, OrderId),
     Checkout(Checkout, CheckoutCommand),
     CreateSale(Box<SaleTerms>),
     Sale(SaleId, SaleCommand),
@@ -89,7 +93,7 @@ pub enum Done {
 impl Command {
     pub fn claims(&self) -> &[Claim] {
         match self {
-            Self::Claim(claim) => std::slice::from_ref(claim),
+            Self::Claim(claim) | Self::Queued(claim) => std::slice::from_ref(claim),
             Self::ClaimTogether(claims) => claims,
             _ => &[],
         }
@@ -98,10 +102,10 @@ impl Command {
     /// The sales that must be locked for it. One may be named twice.
     pub fn sales(&self) -> impl Iterator<Item = &SaleId> {
         let (sale, orders) = match self {
-            Self::Claim(_) | Self::ClaimTogether(_) => (None, &[][..]),
+            Self::Claim(_) | Self::ClaimTogether(_) | Self::Queued(_) => (None, &[][..]),
             Self::Checkout(checkout, _) => (None, &checkout.orders[..]),
             Self::CreateSale(terms) => (Some(&terms.id), &[][..]),
-            Self::Sale(sale, _) => (Some(sale), &[][..]),
+            Self::Sale(sale, _) | Self::TimeOut(sale, _) => (Some(sale), &[][..]),
         };
         self.claims().iter().map(|claim| &claim.sale).chain(sale).chain(orders.iter().map(|(sale, _)| sale))
     }

@@ -16,6 +16,7 @@ mod refusal;
 mod sale;
 mod tag;
 mod terms;
+mod verdict;
 
 pub use books::{Books, Changes, SaleChange};
 pub use command::{Checkout, CheckoutCommand, Claim, Command, Done, Outcome, Restock, SaleCommand, Wish};
@@ -31,3 +32,4 @@ pub use refusal::{BadValue, Refusal, RefusalCode};
 pub use sale::{Item, Phase, Sale, Switch};
 pub use tag::Tag;
 pub use terms::{ItemEdit, ItemTerms, SaleEdit, SaleTerms};
+pub use verdict::Verdict;

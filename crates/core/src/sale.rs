@@ -21,6 +21,8 @@ pub struct Sale {
     pub items: Vec<Item>,
     /// The place of the latest order. Places count from 1 with no gaps.
     pub orders_placed: i64,
+    /// Queued claims that were decided and made no order of their own.
+    pub verdicts: i64,
     /// Rises by one with each transaction that changes the sale, its items, its orders or their payments.
     pub version: i64,
     pub created_at: Moment,

@@ -111,6 +111,7 @@ impl SaleTerms {
             rehearsal: self.rehearsal,
             items: self.items.iter().map(|item| new_item(&item.sku, item.price, item.stock)).collect(),
             orders_placed: 0,
+            verdicts: 0,
             version: 0,
             created_at: now,
             changed_at: now,

@@ -33,7 +33,7 @@ pub struct ItemRecount {
 }
 
 /// The audit of a whole ledger.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub struct LedgerAudit {
     pub sales: Vec<SaleAudit>,
     /// Those of every sale, and those that no one sale's audit can see. Empty if the books balance.

@@ -10,7 +10,7 @@ use foldhash::HashSet;
 use crate::{
     BuyerTags, Fault,
     sql::Link,
-    tables::{events, orders, payments, restocks, sales, tags},
+    tables::{events, orders, payments, restocks, sales, tags, verdicts},
 };
 
 /// Reading this many buyers under the lock takes a few milliseconds. A longer gap is left to the follower.
@@ -62,6 +62,7 @@ pub(crate) async fn decide(link: &mut Link, batch: &Batch) -> Result<Decided, Fa
         books.load_sale(sale);
     }
     load_for_claims(link, &mut books, batch, &caught_up).await?;
+    load_for_queued(link, &mut books, &batch.commands).await?;
     load_for_checkouts(link, &mut books, &batch.commands).await?;
     load_for_restocks(link, &mut books, &batch.commands).await?;
 
@@ -111,6 +112,17 @@ async fn load_for_claims(
     let checkouts: Vec<_> = replayed.iter().filter_map(|order| order.checkout).collect();
     let placed_with_them = orders::by_checkouts(link, &checkouts).await?;
     replayed.into_iter().chain(placed_with_them).for_each(|order| books.load_order(order));
+    Ok(())
+}
+
+async fn load_for_queued(link: &mut Link, books: &mut Books, commands: &[Command]) -> Result<(), Fault> {
+    let claims = commands.iter().filter_map(|command| match command {
+        Command::Queued(Claim { id, .. }) | Command::TimeOut(_, id) => Some(*id),
+        _ => None,
+    });
+    for (claim, outcome) in verdicts::outcomes(link, &claims.collect::<Vec<_>>()).await? {
+        books.load_outcome(claim, outcome);
+    }
     Ok(())
 }
 
@@ -167,6 +179,7 @@ async fn save(link: &mut Link, changes: &Changes) -> Result<(), Fault> {
     tags::save(link, &changes.new_orders).await?;
     payments::save(link, &changes.new_payments, &changes.updated_payments, &changes.new_refunds).await?;
     restocks::save(link, &changes.new_restocks).await?;
+    verdicts::save(link, &changes.new_verdicts).await?;
     events::save(link, &changes.sales).await
 }
 

@@ -32,6 +32,11 @@ impl Fault {
         self.kind
     }
 
+    /// The cause alone, with no word of what it means for the ledger.
+    pub fn reason(&self) -> String {
+        self.cause.to_string()
+    }
+
     pub(crate) fn rejected(cause: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
         Self::new(FaultKind::Rejected, cause)
     }

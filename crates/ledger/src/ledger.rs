@@ -7,10 +7,10 @@ use futures_util::{FutureExt, future::BoxFuture};
 use tokio::sync::oneshot;
 
 use crate::{
-    Batch, BuyerTags, Decided, EventBatch, Fault, FaultKind, LedgerAudit, SaleAudit, SaleVersions, VersionQuery, audit,
-    batch, migrations,
+    Batch, BuyerTags, Decided, EventBatch, Exclusion, Fault, FaultKind, Leases, LedgerAudit, Member, Outcomes,
+    SaleAudit, SaleVersions, VersionQuery, audit, batch, copy, migrations,
     sql::{Connections, Link, Purpose, Work},
-    tables::{events, orders, payments, sales, tags},
+    tables::{events, nodes, orders, payments, sales, tags, verdicts},
 };
 
 /// A cheap handle; clones share their connections.
@@ -45,7 +45,8 @@ impl Ledger {
     /// Creates or upgrades the tables. A ledger from a newer release is refused and left as it is.
     pub async fn open(connections: Arc<dyn Connections>) -> Result<Self, Fault> {
         let ledger = Self { connections };
-        on_link!(ledger, Write, |link| migrations::migrate(link).await)?;
+        on_link!(ledger, Migrate, |link| migrations::migrate(link).await)?;
+        on_link!(ledger, Read, |link| migrations::require_current(link).await)?;
         Ok(ledger)
     }
 
@@ -54,6 +55,36 @@ impl Ledger {
         let ledger = Self { connections };
         on_link!(ledger, Read, |link| migrations::require_current(link).await)?;
         Ok(ledger)
+    }
+
+    /// Copies this embedded ledger, which nothing may be writing to, into an empty server ledger. Gives the audit,
+    /// which is the same for both.
+    pub async fn copy_to(&self, target: Arc<dyn Connections>) -> Result<LedgerAudit, Fault> {
+        let (source, target) = (self.clone(), Self { connections: target });
+        on_link!(target.clone(), Migrate, |link| {
+            migrations::lock(link).await?;
+            let copied = copy::copy(&source, &target, link).await;
+            migrations::unlock(link).await.and(copied)
+        })
+    }
+
+    /// The ledger's own id. The first caller's `candidate`, which should be random, becomes it.
+    pub async fn identity(&self, candidate: String) -> Result<String, Fault> {
+        on_link!(self, Write, |link| {
+            link.transaction(Purpose::Write, &candidate, |link, candidate| nodes::identity(link, candidate).boxed())
+                .await
+        })
+    }
+
+    /// Takes or renews a node's leases, which last some seconds. The ledger must have its identity.
+    pub async fn heartbeat(&self, member: Member) -> Result<Result<Leases, Exclusion>, Fault> {
+        on_link!(self, Write, |link| {
+            link.transaction(Purpose::Write, &member, |link, member| nodes::heartbeat(link, member).boxed()).await
+        })
+    }
+
+    pub async fn leave(&self, holder: i64) -> Result<(), Fault> {
+        on_link!(self, Write, |link| nodes::leave(link, holder).await)
     }
 
     pub fn is_shared(&self) -> bool {
@@ -80,7 +111,12 @@ impl Ledger {
     }
 
     pub async fn versions(&self, query: VersionQuery) -> Result<SaleVersions, Fault> {
-        on_link!(self, Read, |link| sales::versions(link, &query).await)
+        on_link!(self, Follow, |link| sales::versions(link, &query).await)
+    }
+
+    /// Like [`sales`](Self::sales), on a connection that clients' reads cannot fill.
+    pub async fn changed_sales(&self, ids: Vec<SaleId>) -> Result<Vec<Sale>, Fault> {
+        on_link!(self, Follow, |link| sales::by_ids(link, &ids.iter().collect::<Vec<_>>()).await)
     }
 
     pub async fn sales(&self, ids: Vec<SaleId>) -> Result<Vec<Sale>, Fault> {
@@ -105,7 +141,7 @@ impl Ledger {
 
     /// The buyers of a sale's orders with places in `after + 1..=until`.
     pub async fn buyer_tags(&self, sale: SaleId, after: i64, until: i64) -> Result<BuyerTags, Fault> {
-        on_link!(self, Read, |link| orders::buyer_tags(link, &sale, after, until).await)
+        on_link!(self, Follow, |link| orders::buyer_tags(link, &sale, after, until).await)
     }
 
     /// The order and those placed with it; empty if there is no such order.
@@ -153,7 +189,12 @@ impl Ledger {
 
     /// Held checkouts whose time is up, the oldest first.
     pub async fn overdue_holds(&self, count: usize) -> Result<Vec<Checkout>, Fault> {
-        on_link!(self, Read, |link| orders::overdue(link, count).await)
+        on_link!(self, Follow, |link| orders::overdue(link, count).await)
+    }
+
+    /// What became of these queued claims, of which there may be some thousands.
+    pub async fn outcomes(&self, claims: Vec<OrderId>) -> Result<Outcomes, Fault> {
+        on_link!(self, Read, |link| verdicts::outcomes(link, &claims).await)
     }
 
     pub async fn last_order_id(&self) -> Result<Option<OrderId>, Fault> {
@@ -185,7 +226,7 @@ impl Ledger {
         Ok(all)
     }
 
-    async fn with_link<T: Send + 'static>(
+    pub(crate) async fn with_link<T: Send + 'static>(
         &self,
         purpose: Purpose,
         work: impl for<'a> FnOnce(&'a mut Link) -> BoxFuture<'a, Result<T, Fault>> + Send + 'static,
@@ -207,7 +248,11 @@ impl Ledger {
             attempt.boxed()
         });
         self.connections.lend(purpose, work).await?;
-        let lost = if purpose == Purpose::Write { FaultKind::Unknown } else { FaultKind::Unavailable };
+        let lost = if matches!(purpose, Purpose::Write | Purpose::Migrate) {
+            FaultKind::Unknown
+        } else {
+            FaultKind::Unavailable
+        };
         answer.await.map_err(|_| Fault::new(lost, "its connection was closed"))?
     }
 }

@@ -2,6 +2,7 @@
 
 mod audit;
 mod batch;
+mod copy;
 mod drivers;
 mod fault;
 mod ledger;
@@ -11,12 +12,14 @@ mod tables;
 
 pub use audit::{ItemRecount, LedgerAudit, SaleAudit};
 pub use batch::{Batch, Decided, KnownBuyers, SaleUpdate};
-pub use drivers::{Access, SqliteConnection, SqliteFile};
+pub use drivers::{Access, Server, SqliteConnection, SqliteFile};
 pub use fault::{Fault, FaultKind};
 pub use ledger::{CheckoutRecord, Ledger, Page};
 pub use tables::{
     events::EventBatch,
+    nodes::{Exclusion, Leases, Member},
     orders::BuyerTags,
     sales::{SaleVersions, VersionQuery},
     tags::{FOLD_SLICES, TAGS_PER_RUN},
+    verdicts::Outcomes,
 };

@@ -1,12 +1,16 @@
 //! The routes that operators and the shop's servers call.
 
+mod dead_letters;
 mod orders;
 mod sale_counts;
 mod sales;
 
-pub use self::sale_counts::{ItemCounts, SaleCounts};
+pub use self::{
+    dead_letters::{DeadLetter, Replayed},
+    sale_counts::{ItemCounts, SaleCounts},
+};
 use super::Routes;
 
 pub(super) fn routes() -> Routes {
-    sales::routes().merge(orders::routes())
+    sales::routes().merge(orders::routes()).merge(dead_letters::routes())
 }

@@ -9,8 +9,9 @@ use doorbuster_core::{Order, RefusalCode, SaleId, Wish};
 use hyper::body::Body;
 use utoipa_axum::routes;
 
+use super::tickets::{Queued, still_queued};
 use crate::{
-    engine::{Attempt, Failure},
+    engine::{Attempt, Failure, Purchase},
     http::{
         Api, Routes, State,
         auth::{Buyer, bearer},
@@ -42,7 +43,10 @@ pub(in crate::http) fn sale_of_purchase(method: &Method, path: &str) -> Option<S
     post, path = "/v1/sales/{sale}/orders", tag = "buyers", security(("buyer" = [])),
     params(("sale" = SaleId, Path), ("Idempotency-Key" = Option<String>, Header, nullable = false, min_length = 1, max_length = 255)),
     request_body(content = Option<Wish>, description = "May be empty where the sale has one item"),
-    responses((status = CREATED, description = "The order", body = Order)),
+    responses(
+        (status = CREATED, description = "The order", body = Order),
+        (status = ACCEPTED, description = "With RabbitMQ: the claim is queued, and `Location` names its ticket", body = Queued),
+    ),
 )]
 async fn buy(_: Buyer, api: State, Id(sale): Id<SaleId>, request: Request) -> Response {
     purchase(&api, sale, request).await
@@ -54,7 +58,11 @@ where
 {
     let metrics = api.engine.metrics();
     match attempt(api, sale, request).await {
-        Ok(order) => {
+        Ok(Purchase::Queued(ticket)) => {
+            metrics.claims_queued.inc();
+            still_queued(ticket)
+        }
+        Ok(Purchase::Order(order)) => {
             metrics.claims_won.inc();
             let mut json = Vec::with_capacity(ORDER_BYTES_USUAL);
             serde_json::to_writer(&mut json, &order).expect("an order is JSON");
@@ -73,7 +81,7 @@ where
     }
 }
 
-async fn attempt<B>(api: &Api, sale: SaleId, request: Request<B>) -> Result<Order, Problem>
+async fn attempt<B>(api: &Api, sale: SaleId, request: Request<B>) -> Result<Purchase, Problem>
 where
     B: Body<Error: std::error::Error + Send + Sync + 'static>,
 {

@@ -3,6 +3,7 @@
 mod money;
 mod operating;
 mod placing;
+mod queued;
 mod releasing;
 
 use foldhash::{HashMap, fast::FixedState};
@@ -10,7 +11,7 @@ use indexmap::IndexMap;
 
 use crate::{
     BuyerId, Checkout, CheckoutCommand, Command, Done, Event, IdempotencyKey, Moment, Order, OrderId, OrderStatus,
-    Outcome, Payment, Refund, Refusal, Restock, Sale, SaleId, order::Units,
+    Outcome, Payment, Refund, Refusal, Restock, Sale, SaleId, Verdict, order::Units,
 };
 
 /// Load first, then [`apply`](Self::apply) each command, then save [`into_changes`](Self::into_changes).
@@ -18,6 +19,7 @@ use crate::{
 /// A decision is right only if these were loaded, under the lock of each sale that the commands name:
 /// - those sales, before anything else;
 /// - for a claim: the order with its key, and in a limited sale the buyer's held and paid orders;
+/// - for a queued claim or its time-out: its outcome, if it has one;
 /// - for a checkout: its orders, payments and refunds, and to pay an expired one its buyer's held and paid orders;
 /// - for a keyed restock: the one with its key.
 pub struct Books {
@@ -27,6 +29,8 @@ pub struct Books {
     payments: IndexMap<OrderId, Vec<Tracked<Payment>>, FixedState>,
     refunds: IndexMap<OrderId, Vec<Tracked<Refund>>, FixedState>,
     restocks: IndexMap<(SaleId, IdempotencyKey), Tracked<Restock>, FixedState>,
+    outcomes: HashMap<OrderId, Result<Order, Refusal>>,
+    new_verdicts: Vec<(OrderId, Verdict)>,
 }
 
 struct SaleBook {
@@ -71,6 +75,7 @@ pub struct Changes {
     pub updated_payments: Vec<Payment>,
     pub new_refunds: Vec<Refund>,
     pub new_restocks: Vec<(SaleId, IdempotencyKey, Restock)>,
+    pub new_verdicts: Vec<(OrderId, Verdict)>,
 }
 
 #[derive(Debug)]
@@ -91,6 +96,8 @@ impl Books {
             payments: IndexMap::default(),
             refunds: IndexMap::default(),
             restocks: IndexMap::default(),
+            outcomes: HashMap::default(),
+            new_verdicts: Vec::new(),
         }
     }
 
@@ -120,6 +127,10 @@ impl Books {
         self.restocks.insert((sale, key), Tracked::stored(restock));
     }
 
+    pub fn load_outcome(&mut self, claim: OrderId, outcome: Result<Order, Refusal>) {
+        self.outcomes.insert(claim, outcome);
+    }
+
     pub fn sale(&self, id: &SaleId) -> Option<&Sale> {
         self.sales.get(id).map(|book| &book.sale)
     }
@@ -128,10 +139,12 @@ impl Books {
         self.orders.get(&id).map(|order| &order.value)
     }
 
-    /// A refused command changes nothing, except that [`Refusal::RefundDue`] records its payment.
+    /// A refused command changes nothing, except to record a queued claim's verdict or a payment that is owed back.
     pub fn apply(&mut self, command: &Command) -> Outcome {
         match command {
             Command::Claim(_) | Command::ClaimTogether(_) => self.place(command.claims()).map(Done::Orders),
+            Command::Queued(claim) => self.place_once(claim).map(|order| Done::Orders(vec![order])),
+            Command::TimeOut(sale, claim) => self.time_out(sale, *claim).map(|order| Done::Orders(vec![order])),
             Command::Checkout(checkout, command) => self.apply_to_checkout(checkout, command).map(Done::Orders),
             Command::CreateSale(terms) => self.create_sale(terms).map(|sale| Done::Sale(Box::new(sale))),
             Command::Sale(sale, command) => self.operate(sale, command).map(|sale| Done::Sale(Box::new(sale))),
@@ -139,7 +152,7 @@ impl Books {
     }
 
     pub fn into_changes(self) -> Changes {
-        let mut changes = Changes::default();
+        let mut changes = Changes { new_verdicts: self.new_verdicts, ..Changes::default() };
         for SaleBook { sale, stored, mut events, .. } in self.sales.into_values() {
             if sale.rehearsal {
                 events.clear();

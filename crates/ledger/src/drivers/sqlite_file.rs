@@ -19,6 +19,7 @@ const SCANS_WAITING_MAX: usize = 16;
 
 /// Dropping it waits for the work in hand, and closes the file.
 pub struct SqliteFile {
+    follows: Workers,
     reads: Workers,
     scans: Workers,
     /// Last, because the last connection to close empties the log into the file, and only a writer can.
@@ -40,7 +41,8 @@ impl SqliteFile {
         let writes =
             (access == Access::ReadWrite).then(|| start("ledger-write", access, 1, WAITING_MAX)).transpose()?;
         let reads = start("ledger-read", Access::ReadOnly, READERS, WAITING_MAX)?;
-        Ok(Self { reads, scans: start("ledger-scan", Access::ReadOnly, 1, SCANS_WAITING_MAX)?, writes })
+        let follows = start("ledger-follow", Access::ReadOnly, 1, WAITING_MAX)?;
+        Ok(Self { follows, reads, scans: start("ledger-scan", Access::ReadOnly, 1, SCANS_WAITING_MAX)?, writes })
     }
 }
 
@@ -56,7 +58,10 @@ impl Connections for SqliteFile {
 
     async fn lend(&self, purpose: Purpose, work: Work) -> Result<(), Fault> {
         let workers = match purpose {
-            Purpose::Write => self.writes.as_ref().ok_or_else(|| Fault::rejected("the ledger is open for reading"))?,
+            Purpose::Write | Purpose::Migrate => {
+                self.writes.as_ref().ok_or_else(|| Fault::rejected("the ledger is open for reading"))?
+            }
+            Purpose::Follow => &self.follows,
             Purpose::Read => &self.reads,
             Purpose::Scan => &self.scans,
         };

@@ -16,6 +16,7 @@ pub enum Dialect {
 pub(crate) struct Table {
     pub name: &'static str,
     pub columns: &'static [&'static str],
+    /// The first of the columns, one or more.
     pub key: &'static str,
     pub changeable: &'static [&'static str],
 }
@@ -51,6 +52,19 @@ const WORDS: &[(&str, [&str; 3])] = &[
             "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) DIV 1000)",
         ],
     ),
+    // PostgreSQL's lock is per database, and its number is arbitrary; MySQL's is per server, so it is named for one.
+    (
+        "TRY_MIGRATION_LOCK",
+        [
+            "1",
+            "CAST(CAST(pg_try_advisory_lock(618618618) AS INTEGER) AS BIGINT)",
+            "GET_LOCK(LEFT(CONCAT('doorbuster.', DATABASE()), 64), 0)",
+        ],
+    ),
+    (
+        "MIGRATION_UNLOCK",
+        ["1", "pg_advisory_unlock(618618618)", "RELEASE_LOCK(LEFT(CONCAT('doorbuster.', DATABASE()), 64))"],
+    ),
     (
         "TABLE_NAMES",
         [
@@ -65,15 +79,26 @@ const CHECKOUTS_ONLY: &str = "(checkout_id) WHERE checkout_id IS NOT NULL";
 const DUE_ONLY: &str = "(checkout_id, reference) WHERE status = 'refund_due'";
 
 impl Dialect {
-    /// Writers read what was committed before they got the lock; a scan sees one instant throughout.
-    pub(super) fn begin(self, purpose: Purpose) -> &'static [&'static str] {
-        match (self, purpose) {
-            (Self::Sqlite, Purpose::Write) => &["BEGIN IMMEDIATE"],
-            (Self::Sqlite, _) | (Self::MySql, Purpose::Write) => &["BEGIN"],
-            (Self::Postgres, Purpose::Write) => &["BEGIN ISOLATION LEVEL READ COMMITTED"],
-            (Self::Postgres, _) => &["BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"],
-            (Self::MySql, _) => &["SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", "START TRANSACTION READ ONLY"],
-        }
+    /// The commands that begin, commit and roll back. A writer reads what was committed before it got the lock; a
+    /// reader sees one instant throughout.
+    pub(super) fn transaction(self, purpose: Purpose) -> [&'static str; 3] {
+        let writes = matches!(purpose, Purpose::Write | Purpose::Migrate);
+        let begin = match (self, writes) {
+            // MySQL has no limit on an idle transaction, only on an idle connection.
+            (Self::MySql, true) if purpose == Purpose::Write => {
+                return [
+                    "SET SESSION wait_timeout = 2; BEGIN",
+                    "COMMIT; SET SESSION wait_timeout = DEFAULT",
+                    "ROLLBACK; SET SESSION wait_timeout = DEFAULT",
+                ];
+            }
+            (Self::Sqlite, true) => "BEGIN IMMEDIATE",
+            (Self::Sqlite, false) | (Self::MySql, true) => "BEGIN",
+            (Self::Postgres, true) => "BEGIN ISOLATION LEVEL READ COMMITTED",
+            (Self::Postgres, false) => "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+            (Self::MySql, false) => "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; START TRANSACTION READ ONLY",
+        };
+        [begin, "COMMIT", "ROLLBACK"]
     }
 
     /// SQLite writes every page that a commit touches, whole; the servers log only the rows.

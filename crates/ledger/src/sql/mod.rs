@@ -51,9 +51,13 @@ pub type Link = dyn Sql;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
     Write,
+    /// A read that keeps a node up to date, and so must not wait behind those of clients.
+    Follow,
     Read,
     /// A read that may take long, such as an audit.
     Scan,
+    /// A write that may take long, such as a change of schema.
+    Migrate,
 }
 
 const TRANSACTION_TRIES_MAX: u32 = 4;
@@ -117,15 +121,14 @@ impl Link {
         input: &I,
         work: impl for<'a> Fn(&'a mut Link, &'a I) -> BoxFuture<'a, Result<T, Fault>>,
     ) -> Result<T, Fault> {
+        let [begin, commit, rollback] = self.dialect().transaction(purpose);
         let mut tries = 0;
         loop {
             tries += 1;
             let attempt = async {
-                for statement in self.dialect().begin(purpose) {
-                    self.command(statement).await?;
-                }
+                self.command(begin).await?;
                 let output = work(self, input).await?;
-                self.command("COMMIT").await.map_err(Fault::during_commit)?;
+                self.command(commit).await.map_err(Fault::during_commit)?;
                 Ok::<_, Fault>(output)
             };
             let fault = match attempt.await {
@@ -133,7 +136,7 @@ impl Link {
                 Err(fault) => fault,
             };
             // This fails where the database has already rolled back or hung up, which serves as well.
-            let _ = self.command("ROLLBACK").await;
+            let _ = self.command(rollback).await;
             if fault.kind() != FaultKind::Conflict || tries == TRANSACTION_TRIES_MAX {
                 return Err(fault);
             }

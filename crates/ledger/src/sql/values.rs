@@ -32,7 +32,15 @@ pub(crate) fn list<'a>(members: impl IntoIterator<Item: Into<Value<'a>>>) -> Val
     Value::List(members.into_iter().map(Into::into).collect())
 }
 
-impl Value<'_> {
+impl<'a> Value<'a> {
+    pub(crate) fn as_int(&self) -> Option<i64> {
+        if let Self::Int(int) = self { *int } else { None }
+    }
+
+    pub(crate) fn as_text(&self) -> Option<&'a str> {
+        if let Self::Text(text) = self { *text } else { None }
+    }
+
     pub(super) fn is_empty_list(&self) -> bool {
         matches!(self, Self::List(members) if members.is_empty())
     }

@@ -7,7 +7,7 @@ use crate::{
     sql::{Columns, Link, Table, values},
 };
 
-const EVENTS: Table = Table {
+pub(super) const EVENTS: Table = Table {
     name: "events",
     columns: &["sale_id", "sale_version", "happened_at", "event_count", "changes"],
     key: "sale_id, sale_version",

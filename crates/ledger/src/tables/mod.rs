@@ -1,8 +1,28 @@
 //! The statements for each table, written once for every dialect.
 
 pub(crate) mod events;
+pub(crate) mod nodes;
 pub(crate) mod orders;
 pub(crate) mod payments;
 pub(crate) mod restocks;
 pub(crate) mod sales;
 pub(crate) mod tags;
+pub(crate) mod verdicts;
+
+use crate::sql::Table;
+
+/// Every table that holds the shop's data.
+pub(crate) const BOOKS: &[&Table] = &[
+    &sales::SALES,
+    &sales::ITEMS,
+    &restocks::RESTOCKS,
+    &orders::ORDERS,
+    &tags::ORDER_TAGS,
+    &payments::PAYMENTS,
+    &payments::REFUNDS,
+    &events::EVENTS,
+    &verdicts::VERDICTS,
+];
+
+/// The tables that describe one installation, and stay behind when the books move.
+pub(crate) const LOCAL: &[&str] = &["ledger_format", "ledger_identity", "nodes"];

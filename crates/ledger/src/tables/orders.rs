@@ -7,7 +7,7 @@ use crate::{
     sql::{Columns, Link, Table, Value, list, values},
 };
 
-const ORDERS: Table = Table {
+pub(super) const ORDERS: Table = Table {
     name: "orders",
     columns: &[
         "id",

@@ -7,14 +7,14 @@ use crate::{
     sql::{Columns, Link, Table, Value, list, values},
 };
 
-const PAYMENTS: Table = Table {
+pub(super) const PAYMENTS: Table = Table {
     name: "payments",
     columns: &["checkout_id", "reference", "amount", "currency", "status", "created_at"],
     key: "checkout_id, reference",
     changeable: &["status"],
 };
 
-const REFUNDS: Table = Table {
+pub(super) const REFUNDS: Table = Table {
     name: "refunds",
     columns: &["checkout_id", "reference", "order_id", "payment_reference", "amount", "restock", "created_at"],
     key: "checkout_id, reference",

@@ -7,7 +7,7 @@ use crate::{
     sql::{Link, Table, values},
 };
 
-const RESTOCKS: Table = Table {
+pub(super) const RESTOCKS: Table = Table {
     name: "restocks",
     columns: &["sale_id", "idempotency_key", "sku", "added"],
     key: "sale_id, idempotency_key",

@@ -7,7 +7,7 @@ use crate::{
     sql::{Columns, Link, Table, Value, list, values},
 };
 
-const SALES: Table = Table {
+pub(super) const SALES: Table = Table {
     name: "sales",
     columns: &[
         "id",
@@ -20,6 +20,7 @@ const SALES: Table = Table {
         "switch",
         "rehearsal",
         "orders_placed",
+        "verdicts",
         "version",
         "created_at",
         "changed_at",
@@ -33,12 +34,13 @@ const SALES: Table = Table {
         "hold_seconds",
         "switch",
         "orders_placed",
+        "verdicts",
         "version",
         "changed_at",
     ],
 };
 
-const ITEMS: Table = Table {
+pub(super) const ITEMS: Table = Table {
     name: "items",
     columns: &["sale_id", "ordinal", "sku", "price", "stock", "held", "sold"],
     key: "sale_id, ordinal",
@@ -146,6 +148,7 @@ fn sale_cells(sale: &Sale) -> Vec<Value<'_>> {
         &sale.switch,
         sale.rehearsal,
         sale.orders_placed,
+        sale.verdicts,
         sale.version,
         sale.created_at,
         sale.changed_at,
@@ -164,6 +167,7 @@ fn read_sale(row: &mut Columns<'_>) -> Result<Sale, Fault> {
         switch: row.next()?,
         rehearsal: row.next()?,
         orders_placed: row.next()?,
+        verdicts: row.next()?,
         version: row.next()?,
         created_at: row.next()?,
         changed_at: row.next()?,

@@ -12,7 +12,7 @@ use crate::{
     sql::{Dialect, Link, Table, Value, list, values},
 };
 
-const ORDER_TAGS: Table =
+pub(crate) const ORDER_TAGS: Table =
     Table { name: "order_tags", columns: &["run", "tag", "order_id"], key: "run, tag, order_id", changeable: &[] };
 
 /// A run of this size spans about 35 pages.

@@ -1,0 +1,36 @@
+//! Decides each queued claim once, however often it is delivered.
+
+use super::Books;
+use crate::{Claim, Order, OrderId, Refusal, SaleId, Verdict};
+
+impl Books {
+    pub(super) fn place_once(&mut self, claim: &Claim) -> Result<Order, Refusal> {
+        let outcome = self.earlier_outcome(claim.id).unwrap_or_else(|| {
+            let outcome = self.place(std::slice::from_ref(claim)).map(|mut orders| orders.swap_remove(0));
+            self.record(&claim.sale, claim.id, outcome)
+        });
+        let is_own = |order: &Order| order.buyer == claim.buyer && order.sale == claim.sale;
+        assert!(outcome.as_ref().ok().is_none_or(is_own), "two claims share an id");
+        outcome
+    }
+
+    pub(super) fn time_out(&mut self, sale: &SaleId, claim: OrderId) -> Result<Order, Refusal> {
+        self.earlier_outcome(claim).unwrap_or_else(|| self.record(sale, claim, Err(Refusal::TimedOut)))
+    }
+
+    fn earlier_outcome(&self, claim: OrderId) -> Option<Result<Order, Refusal>> {
+        self.order(claim).cloned().map(Ok).or_else(|| self.outcomes.get(&claim).cloned())
+    }
+
+    /// An order that bears the claim's id is record enough.
+    fn record(&mut self, sale: &SaleId, claim: OrderId, outcome: Result<Order, Refusal>) -> Result<Order, Refusal> {
+        if !outcome.as_ref().is_ok_and(|order| order.id == claim) {
+            if let Some(book) = self.sales.get_mut(sale) {
+                book.edit(self.now).verdicts += 1;
+            }
+            self.new_verdicts.push((claim, Verdict::of(&outcome)));
+            self.outcomes.insert(claim, outcome.clone());
+        }
+        outcome
+    }
+}

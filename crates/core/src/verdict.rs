@@ -1,0 +1,69 @@
+//! The recorded outcome of a queued claim that made no order of its own.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Moment, Order, OrderId, Refusal};
+
+/// Verdicts are stored as JSON, so this shape is part of the ledger's format.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    /// The claim's key had already made this order.
+    Replayed(OrderId),
+    LimitReached(Vec<OrderId>),
+    Invalid {
+        field: String,
+        reason: String,
+    },
+    NotStarted(Moment),
+    NotFound,
+    KeyReused,
+    Ended,
+    Paused,
+    SoldOut,
+    TimedOut,
+}
+
+impl Verdict {
+    pub(crate) fn of(outcome: &Result<Order, Refusal>) -> Self {
+        match outcome {
+            Ok(order) => Self::Replayed(order.id),
+            Err(Refusal::LimitReached { orders }) => Self::LimitReached(orders.iter().map(|order| order.id).collect()),
+            Err(Refusal::Invalid { field, reason }) => {
+                Self::Invalid { field: field.to_string(), reason: reason.to_string() }
+            }
+            Err(Refusal::NotStarted { starts_at }) => Self::NotStarted(*starts_at),
+            Err(Refusal::NotFound(_)) => Self::NotFound,
+            Err(Refusal::KeyReused(_)) => Self::KeyReused,
+            Err(Refusal::Ended) => Self::Ended,
+            Err(Refusal::Paused) => Self::Paused,
+            Err(Refusal::SoldOut) => Self::SoldOut,
+            Err(Refusal::TimedOut) => Self::TimedOut,
+            Err(other) => unreachable!("the books refused a claim as {}", other.code().as_str()),
+        }
+    }
+
+    /// The orders that [`outcome`](Self::outcome) will ask for.
+    pub fn orders(&self) -> &[OrderId] {
+        match self {
+            Self::Replayed(id) => std::slice::from_ref(id),
+            Self::LimitReached(ids) => ids,
+            _ => &[],
+        }
+    }
+
+    pub fn outcome(self, find: impl Fn(OrderId) -> Option<Order>) -> Result<Order, Refusal> {
+        Err(match self {
+            Self::Replayed(id) => return find(id).ok_or(Refusal::NotFound("order")),
+            Self::LimitReached(ids) => Refusal::LimitReached { orders: ids.into_iter().filter_map(find).collect() },
+            Self::Invalid { field, reason } => Refusal::invalid(field, reason),
+            Self::NotStarted(starts_at) => Refusal::NotStarted { starts_at },
+            Self::NotFound => Refusal::NotFound("sale"),
+            Self::KeyReused => Refusal::KeyReused("Idempotency-Key"),
+            Self::Ended => Refusal::Ended,
+            Self::Paused => Refusal::Paused,
+            Self::SoldOut => Refusal::SoldOut,
+            Self::TimedOut => Refusal::TimedOut,
+        })
+    }
+}

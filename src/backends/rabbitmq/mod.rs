@@ -1,0 +1,130 @@
+//! The queue of claims on RabbitMQ.
+
+mod deliveries;
+mod link;
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use lapin::options::{BasicAckOptions, BasicGetOptions};
+use parking_lot::Mutex;
+use tokio::time::sleep;
+use url::Url;
+
+use self::{
+    deliveries::Subscription,
+    link::{Link, Queues},
+};
+use super::{
+    Backlog, Broker, Deliveries, Outage,
+    circuit::{Circuit, within},
+};
+
+/// Past this, a claim goes straight to the writer.
+const CONFIRM_TIME_MAX: Duration = Duration::from_millis(1500);
+const COUNT_INTERVAL: Duration = Duration::from_millis(250);
+const COUNT_TIME_MAX: Duration = Duration::from_secs(5);
+const DEAD_LETTER_TIME_MAX: Duration = Duration::from_secs(60);
+
+pub struct RabbitMq {
+    queues: Arc<Queues>,
+    /// For publishing alone: an alarm blocks the whole connection, and workers must go on draining.
+    circuit: Circuit<Link>,
+    counted: Mutex<Backlog>,
+    published_since_count: AtomicU64,
+}
+
+impl RabbitMq {
+    /// Declares the queues, whose names start with `namespace`.
+    pub async fn connect(urls: &[Url], namespace: &str) -> anyhow::Result<Self> {
+        let queues = Arc::new(Queues::new(urls, namespace)?);
+        let link = queues.connect().await?;
+        let counted = Mutex::new(within(COUNT_TIME_MAX, link.count()).await?);
+        Ok(Self { queues, circuit: Circuit::new("RabbitMQ", link), counted, published_since_count: AtomicU64::new(0) })
+    }
+
+    /// Counts the backlog, and reconnects after each failure, until it is dropped.
+    pub async fn keep_connected(&self) {
+        let reconnect = self.circuit.keep(|| async {
+            let link = self.queues.connect().await?;
+            link.await_publishing().await?;
+            Ok(link)
+        });
+        let count = async {
+            loop {
+                sleep(COUNT_INTERVAL).await;
+                let covered = self.published_since_count.load(Relaxed);
+                if let Ok(backlog) = self.circuit.call(COUNT_TIME_MAX, |link| async move { link.count().await }).await {
+                    *self.counted.lock() = backlog;
+                    self.published_since_count.fetch_sub(covered, Relaxed);
+                }
+            }
+        };
+        tokio::join!(reconnect, count);
+    }
+
+    /// Takes dead letters on a connection of their own. Closing it puts back those that were not replayed.
+    async fn visit_dead_letters(&self, count_max: usize, replay: bool) -> Result<Vec<Vec<u8>>, Outage> {
+        let visit = async {
+            let link = self.queues.connect().await?;
+            let count = count_max.min(link.count().await?.dead_letters as usize);
+            let mut letters = Vec::new();
+            for _ in 0..count {
+                let dead = link.channel.basic_get(self.queues.dead.clone(), BasicGetOptions::default()).await?;
+                let Some(letter) = dead.map(|dead| dead.delivery) else { break };
+                if replay {
+                    link.publish(&letter.data).await?;
+                    letter.acker.ack(BasicAckOptions::default()).await?;
+                }
+                letters.push(letter.data);
+            }
+            link.close().await?;
+            anyhow::Ok(letters)
+        };
+        within(DEAD_LETTER_TIME_MAX, visit).await.map_err(|error| {
+            tracing::warn!(error = format!("{error:#}"), "cannot read the dead letters");
+            Outage::Tried
+        })
+    }
+}
+
+#[async_trait]
+impl Broker for RabbitMq {
+    async fn publish(&self, message: &[u8]) -> Result<(), Outage> {
+        self.circuit
+            .call(CONFIRM_TIME_MAX, |link| async move {
+                self.published_since_count.fetch_add(1, Relaxed);
+                link.publish(message).await
+            })
+            .await
+    }
+
+    async fn subscribe(&self) -> Result<Box<dyn Deliveries>, Outage> {
+        let subscribed = async { Subscription::start(self.queues.connect().await?).await };
+        Ok(Box::new(subscribed.await.map_err(|error| {
+            tracing::debug!(error = format!("{error:#}"), "cannot consume claims");
+            Outage::Tried
+        })?))
+    }
+
+    /// This node's latest claims count too, so that a burst cannot run far past the cap between two counts.
+    fn backlog(&self) -> Option<Backlog> {
+        let counted = *self.counted.lock();
+        self.circuit.connection()?;
+        Some(Backlog { depth: counted.depth + self.published_since_count.load(Relaxed), ..counted })
+    }
+
+    async fn dead_letters(&self, count_max: usize) -> Result<Vec<Vec<u8>>, Outage> {
+        self.visit_dead_letters(count_max, false).await
+    }
+
+    async fn replay_dead_letters(&self, count_max: usize) -> Result<usize, Outage> {
+        Ok(self.visit_dead_letters(count_max, true).await?.len())
+    }
+}

@@ -1,0 +1,7 @@
+//! Redis: standalone, behind Sentinel, or as a Cluster.
+
+mod connection;
+mod gate;
+mod shards;
+
+pub use gate::RedisGate;

@@ -1,0 +1,146 @@
+//! One purchase, from the snapshot through the gate to the queue or the writer.
+
+use std::time::Duration;
+
+use doorbuster_core::{BuyerId, Claim, IdempotencyKey, Moment, Order, Refusal, SaleId, Tag, Wish};
+use tokio::time::{Instant, sleep};
+
+use super::{
+    Engine, Failure, Ticket, order_of,
+    permits::{Permit, Permits},
+};
+use crate::{
+    backends::{Broker, ItemKey, Outage, PermitRequest},
+    guard::{Admitted, admit},
+};
+
+/// Long enough for the claims that hold the permits to be decided, and for the gate's next few resets.
+const PERMIT_WAIT_MAX: Duration = Duration::from_secs(2);
+const PERMIT_PAUSE_MIN: Duration = Duration::from_millis(10);
+const PERMIT_PAUSE_MAX: Duration = Duration::from_millis(160);
+
+/// A signed-in buyer's request for an order.
+#[derive(Clone, Debug)]
+pub struct Attempt {
+    pub sale: SaleId,
+    pub buyer: BuyerId,
+    pub wish: Wish,
+    pub key: Option<IdempotencyKey>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "boxing the order would cost every purchase an allocation")]
+pub enum Purchase {
+    Order(Order),
+    Queued(Ticket),
+}
+
+impl Engine {
+    /// `now` is the time at which the attempt arrived.
+    pub async fn buy(&self, attempt: Attempt, now: Moment) -> Result<Purchase, Failure> {
+        let Attempt { sale, buyer, wish, key } = attempt;
+        let claim = Claim { id: self.ids.next(now), sale, buyer, wish, key, deadline: now + self.limits.claim_timeout };
+        let admitted = match self.admit(&claim, now) {
+            // Another node may just have made this key's order, or the sale itself.
+            Err(refusal)
+                if (claim.key.is_some() || matches!(refusal, Refusal::NotFound(_))) && self.may_be_behind() =>
+            {
+                Box::pin(self.admit_afresh(&claim)).await?
+            }
+            verdict => verdict?,
+        };
+        // A claim that cannot win needs neither a permit nor a place in the queue.
+        if admitted.item().is_none() || (self.permits.is_none() && self.broker.is_none()) {
+            return order_of(self.writer.claim(admitted)?.await?, None).map(Purchase::Order);
+        }
+        Box::pin(self.buy_through_servers(admitted)).await
+    }
+
+    fn admit(&self, claim: &Claim, now: Moment) -> Result<Admitted, Refusal> {
+        let verdict = self.state.snapshots.read(&claim.sale, |snapshot| {
+            admit(claim, &snapshot.sale, now, || snapshot.may_have_ordered(Tag::of_buyer(&claim.sale, &claim.buyer)))
+        });
+        verdict.unwrap_or(Err(Refusal::NotFound("sale")))
+    }
+
+    async fn admit_afresh(&self, claim: &Claim) -> Result<Admitted, Refusal> {
+        if self.may_be_behind() {
+            self.follower.catch_up(&claim.sale).await?;
+        }
+        self.admit(claim, self.now())
+    }
+
+    async fn buy_through_servers(&self, admitted: Admitted) -> Result<Purchase, Failure> {
+        let (admitted, permit) = match &self.permits {
+            Some(permits) => self.pass_gate(permits, admitted).await?,
+            None => (admitted, None),
+        };
+        match &self.broker {
+            Some(broker) if admitted.item().is_some() => self.enqueue(broker.as_ref(), admitted, permit).await,
+            _ => order_of(self.writer.claim(admitted)?.await?, None).map(Purchase::Order),
+        }
+    }
+
+    /// The gate never says `sold_out`. A claim with no permit waits until a snapshot says so or a permit comes
+    /// back, and is otherwise `busy`.
+    async fn pass_gate<'a>(
+        &self,
+        permits: &'a Permits,
+        mut admitted: Admitted,
+    ) -> Result<(Admitted, Option<Permit<'a>>), Refusal> {
+        let (give_up_at, mut pause) = (Instant::now() + PERMIT_WAIT_MAX, PERMIT_PAUSE_MIN);
+        while let Some(request) = self.permit_request(&admitted) {
+            if let Some(permit) = permits.take(request).await? {
+                return Ok((admitted, Some(permit)));
+            }
+            if Instant::now() >= give_up_at {
+                return Err(Refusal::Busy);
+            }
+            sleep(pause).await;
+            pause = PERMIT_PAUSE_MAX.min(pause * 2);
+            admitted = self.admit_afresh(admitted.claim()).await?;
+        }
+        Ok((admitted, None))
+    }
+
+    /// Unlimited stock needs no permit. Nor does a buyer who may have ordered, whose retry must reach the ledger.
+    fn permit_request(&self, admitted: &Admitted) -> Option<PermitRequest> {
+        let (claim, item) = (admitted.claim(), admitted.item()?);
+        let buyer = Tag::of_buyer(&claim.sale, &claim.buyer);
+        let needs_one = self.state.snapshots.read(&claim.sale, |snapshot| {
+            snapshot.sale.items[item].stock.is_some() && !snapshot.may_have_ordered(buyer)
+        })?;
+        needs_one.then(|| PermitRequest {
+            item: ItemKey(claim.sale.clone(), item),
+            buyer,
+            units: claim.wish.quantity.get(),
+        })
+    }
+
+    async fn enqueue(
+        &self,
+        broker: &dyn Broker,
+        admitted: Admitted,
+        permit: Option<Permit<'_>>,
+    ) -> Result<Purchase, Failure> {
+        if broker.backlog().is_some_and(|backlog| backlog.depth >= self.limits.backlog_max) {
+            return Err(Refusal::Busy.into());
+        }
+        let ticket = self.ticket_for(admitted.claim());
+        let done = match broker.publish(&admitted.seal(&self.seals)).await {
+            Ok(()) => {
+                permit.into_iter().for_each(Permit::hand_over);
+                return Ok(Purchase::Queued(ticket));
+            }
+            Err(Outage::NotTried) => self.writer.claim(admitted)?.await?,
+            // The broker may deliver it after all, so only a recorded outcome is a true one.
+            Err(Outage::Tried) => {
+                async { self.writer.queued(admitted)?.await }.await.map_err(|failure| match failure {
+                    Failure::Refused(Refusal::Busy) | Failure::Internal => Failure::OutcomeUnknown,
+                    recorded => recorded,
+                })?
+            }
+        };
+        order_of(done, None).map(Purchase::Order)
+    }
+}
