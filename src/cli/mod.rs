@@ -3,8 +3,8 @@
 mod audit;
 mod dead_letters;
 mod demo;
-mod rehearse;
 mod migrate_ledger;
+mod rehearse;
 mod sale;
 mod sale_file;
 mod serve;

@@ -105,8 +105,7 @@ impl Engine {
         }
         tasks.spawn(async move {
             let permits = OptionFuture::from(self.permits.as_ref().map(Permits::run));
-            tokio::join!(self.follower.follow(), self.follower.load_buyers(), self.lookups.run(self.ledger()), permits)
-                .0
+            tokio::join!(self.follower.follow(), self.follower.load_buyers(), self.lookups.run(self.ledger()), permits);
         });
         if let Some(Err(stopped)) = tasks.join_next().await
             && let Ok(panic) = stopped.try_into_panic()

@@ -29,7 +29,6 @@ pub struct Attempt {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-#[expect(clippy::large_enum_variant, reason = "boxing the order would cost every purchase an allocation")]
 pub enum Purchase {
     Order(Order),
     Queued(Ticket),

@@ -10,7 +10,8 @@ use crate::{
 #[derive(Clone, Debug, PartialEq)]
 pub enum Command {
     Claim(Claim),
-    /// One buyer's claims, placed as one checkout or not at all. The first one's id and key stand for it.
+    /// One buyer's claims, with rising ids, placed as one checkout or not at all. The first one's id and key stand
+    /// for it.
     ClaimTogether(Vec<Claim>),
     /// A claim that may arrive again, so its outcome is recorded under its id, whatever it is.
     Queued(Claim),

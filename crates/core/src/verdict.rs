@@ -52,18 +52,26 @@ impl Verdict {
         }
     }
 
-    pub fn outcome(self, find: impl Fn(OrderId) -> Option<Order>) -> Result<Order, Refusal> {
-        Err(match self {
-            Self::Replayed(id) => return find(id).ok_or(Refusal::NotFound("order")),
-            Self::LimitReached(ids) => Refusal::LimitReached { orders: ids.into_iter().filter_map(find).collect() },
-            Self::Invalid { field, reason } => Refusal::invalid(field, reason),
-            Self::NotStarted(starts_at) => Refusal::NotStarted { starts_at },
-            Self::NotFound => Refusal::NotFound("sale"),
-            Self::KeyReused => Refusal::KeyReused("Idempotency-Key"),
-            Self::Ended => Refusal::Ended,
-            Self::Paused => Refusal::Paused,
-            Self::SoldOut => Refusal::SoldOut,
-            Self::TimedOut => Refusal::TimedOut,
-        })
+    /// What became of a claim, given its verdict if it has one. `None` while it is undecided.
+    pub fn outcome<'a>(
+        claim: OrderId,
+        verdict: Option<&Self>,
+        find: impl Fn(OrderId) -> Option<&'a Order>,
+    ) -> Option<Result<Order, Refusal>> {
+        let find = |id: &OrderId| find(*id).cloned();
+        let refusal = match verdict {
+            None => return find(&claim).map(Ok),
+            Some(Self::Replayed(id)) => return Some(find(id).ok_or(Refusal::NotFound("order"))),
+            Some(Self::LimitReached(ids)) => Refusal::LimitReached { orders: ids.iter().filter_map(find).collect() },
+            Some(Self::Invalid { field, reason }) => Refusal::invalid(field.clone(), reason.clone()),
+            Some(Self::NotStarted(starts_at)) => Refusal::NotStarted { starts_at: *starts_at },
+            Some(Self::NotFound) => Refusal::NotFound("sale"),
+            Some(Self::KeyReused) => Refusal::KeyReused("Idempotency-Key"),
+            Some(Self::Ended) => Refusal::Ended,
+            Some(Self::Paused) => Refusal::Paused,
+            Some(Self::SoldOut) => Refusal::SoldOut,
+            Some(Self::TimedOut) => Refusal::TimedOut,
+        };
+        Some(Err(refusal))
     }
 }

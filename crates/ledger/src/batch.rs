@@ -120,9 +120,9 @@ async fn load_for_queued(link: &mut Link, books: &mut Books, commands: &[Command
         Command::Queued(Claim { id, .. }) | Command::TimeOut(_, id) => Some(*id),
         _ => None,
     });
-    for (claim, outcome) in verdicts::outcomes(link, &claims.collect::<Vec<_>>()).await? {
-        books.load_outcome(claim, outcome);
-    }
+    let records = verdicts::records(link, &claims.collect::<Vec<_>>()).await?;
+    records.orders.into_values().for_each(|order| books.load_order(order));
+    records.verdicts.into_iter().for_each(|(claim, verdict)| books.load_verdict(claim, verdict));
     Ok(())
 }
 

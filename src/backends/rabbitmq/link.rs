@@ -84,8 +84,8 @@ impl Queues {
         for (queue, arguments) in [(&self.dead, &dead[..]), (&self.claims, &claims[..])] {
             let mut table = FieldTable::default();
             for (name, value) in arguments {
- table.insert((*name).into(), value.clone());
-}
+                table.insert((*name).into(), value.clone());
+            }
             if let Err(error) = channel.queue_declare(queue.clone(), QueueDeclareOptions::durable(), table).await {
                 bail!("cannot declare the quorum queue {queue} (RabbitMQ 3.10 or later is needed): {error}");
             }

@@ -12,7 +12,8 @@ use std::{
 
 use doorbuster::{
     config::Settings,
-    engine::{Attempt, Engine, Failure, NodeId, Parts},
+    engine::{Attempt, Engine, Failure, NodeId, Parts, Purchase},
+    guard::Seals,
 };
 use doorbuster_core::{
     Checkout, CheckoutCommand, Claim, Clock, Command, Done, Moment, Order, OrderId, Outcome, Refusal, SaleId,
@@ -27,7 +28,7 @@ use tokio::{
 };
 
 use super::wire::Wire;
-use crate::harness::{SALE, terms};
+use crate::harness::{SALE, TOKEN_SECRET, terms};
 
 /// 2030-06-18T12:00:00Z.
 const START: Moment = Moment::from_millis(1_908_014_400_000);
@@ -91,7 +92,9 @@ impl Rig {
         let ledger = Ledger::open(Arc::new(wire.clone())).await.unwrap();
         let (node, limits) =
             (NodeId(self.nodes.fetch_add(1, Relaxed)), Settings::from_flags([""; 0]).unwrap().limits());
-        let engine = Engine::start(Parts { ledger, clock, node, limits }).await.unwrap();
+        let seals = Seals::new(&TOKEN_SECRET.into());
+        let engine =
+            Engine::start(Parts { ledger, gate: None, broker: None, clock, seals, node, limits }).await.unwrap();
         tokio::spawn(engine.clone().run());
         Node { engine, wire }
     }
@@ -142,7 +145,10 @@ impl Node {
 
     pub async fn buy_in(&self, sale: &str, buyer: &str, key: Option<&str>) -> Result<Order, Failure> {
         let Claim { sale, buyer, wish, key, .. } = claim(1, sale, buyer, key);
-        self.engine.buy(Attempt { sale, buyer, wish, key }, self.engine.now()).await
+        match self.engine.buy(Attempt { sale, buyer, wish, key }, self.engine.now()).await? {
+            Purchase::Order(order) => Ok(order),
+            Purchase::Queued(_) => panic!("an engine with no broker gave a ticket"),
+        }
     }
 }
 

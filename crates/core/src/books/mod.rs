@@ -18,9 +18,11 @@ use crate::{
 ///
 /// A decision is right only if these were loaded, under the lock of each sale that the commands name:
 /// - those sales, before anything else;
-/// - for a claim: the order with its key, and in a limited sale the buyer's held and paid orders;
-/// - for a queued claim or its time-out: its outcome, if it has one;
-/// - for a checkout: its orders, payments and refunds, and to pay an expired one its buyer's held and paid orders;
+/// - for a claim: the checkout that its key made, and the buyer's held and paid orders if the sale has a limit or the
+///   batch may give it one;
+/// - for a queued claim or its time-out: the order with its id, or its verdict and the orders that this names;
+/// - for a checkout: its orders, payments and refunds, and to pay one that has expired, or may in this batch, its
+///   buyer's held and paid orders;
 /// - for a keyed restock: the one with its key.
 pub struct Books {
     now: Moment,
@@ -29,8 +31,7 @@ pub struct Books {
     payments: IndexMap<OrderId, Vec<Tracked<Payment>>, FixedState>,
     refunds: IndexMap<OrderId, Vec<Tracked<Refund>>, FixedState>,
     restocks: IndexMap<(SaleId, IdempotencyKey), Tracked<Restock>, FixedState>,
-    outcomes: HashMap<OrderId, Result<Order, Refusal>>,
-    new_verdicts: Vec<(OrderId, Verdict)>,
+    verdicts: IndexMap<OrderId, Tracked<Verdict>, FixedState>,
 }
 
 struct SaleBook {
@@ -96,8 +97,7 @@ impl Books {
             payments: IndexMap::default(),
             refunds: IndexMap::default(),
             restocks: IndexMap::default(),
-            outcomes: HashMap::default(),
-            new_verdicts: Vec::new(),
+            verdicts: IndexMap::default(),
         }
     }
 
@@ -105,12 +105,12 @@ impl Books {
         self.sales.insert(sale.id.clone(), SaleBook::new(Some(sale.clone()), sale));
     }
 
-    /// An order that is already loaded, or whose sale is not, is ignored.
+    /// An order that is already loaded is ignored. One whose sale is not loaded can be shown but not changed.
     pub fn load_order(&mut self, order: Order) {
-        if let Some(book) = self.sales.get_mut(&order.sale)
-            && !self.orders.contains_key(&order.id)
-        {
-            book.note(&order);
+        if !self.orders.contains_key(&order.id) {
+            if let Some(book) = self.sales.get_mut(&order.sale) {
+                book.note(&order);
+            }
             self.orders.insert(order.id, Tracked::stored(order));
         }
     }
@@ -127,8 +127,8 @@ impl Books {
         self.restocks.insert((sale, key), Tracked::stored(restock));
     }
 
-    pub fn load_outcome(&mut self, claim: OrderId, outcome: Result<Order, Refusal>) {
-        self.outcomes.insert(claim, outcome);
+    pub fn load_verdict(&mut self, claim: OrderId, verdict: Verdict) {
+        self.verdicts.insert(claim, Tracked::stored(verdict));
     }
 
     pub fn sale(&self, id: &SaleId) -> Option<&Sale> {
@@ -152,7 +152,7 @@ impl Books {
     }
 
     pub fn into_changes(self) -> Changes {
-        let mut changes = Changes { new_verdicts: self.new_verdicts, ..Changes::default() };
+        let mut changes = Changes::default();
         for SaleBook { sale, stored, mut events, .. } in self.sales.into_values() {
             if sale.rehearsal {
                 events.clear();
@@ -164,6 +164,8 @@ impl Books {
         (changes.new_refunds, _) = new_and_updated(self.refunds.into_values().flatten());
         let new_restocks = self.restocks.into_iter().filter(|(_, restock)| restock.state == State::New);
         changes.new_restocks = new_restocks.map(|((sale, key), restock)| (sale, key, restock.value)).collect();
+        let new_verdicts = self.verdicts.into_iter().filter(|(_, verdict)| verdict.state == State::New);
+        changes.new_verdicts = new_verdicts.map(|(claim, verdict)| (claim, verdict.value)).collect();
         changes
     }
 

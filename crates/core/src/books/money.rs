@@ -24,7 +24,9 @@ impl Books {
         let checkout = order.checkout_id();
         let mut refunds = self.refunds.get(&checkout).into_iter().flatten().map(|refund| &refund.value);
         if let Some(earlier) = refunds.find(|refund| refund.reference == report.reference) {
-            let is_same = earlier.order == id && (report.payment.is_none() || report.payment == earlier.payment);
+            let is_same = earlier.order == id
+                && (report.payment.is_none() || report.payment == earlier.payment)
+                && (earlier.payment.is_some() || report.restock == earlier.restock);
             return if is_same { Ok(()) } else { Err(Refusal::KeyReused("reference")) };
         }
 

@@ -20,8 +20,8 @@ impl Books {
     /// Places one buyer's claims as a checkout, all or none.
     pub(super) fn place(&mut self, claims: &[Claim]) -> Result<Vec<Order>, Refusal> {
         let first = claims.first().ok_or_else(|| Refusal::invalid("items", "a checkout needs an item"))?;
-        if let Some(order) = self.replay(first)? {
-            return Ok(self.placed_with(order));
+        if let Some(orders) = self.replay(claims)? {
+            return Ok(orders);
         }
         let wants = claims.iter().map(|claim| self.want(claim)).collect::<Result<Vec<_>, _>>()?;
         let total = self.total(claims, &wants)?;
@@ -85,19 +85,20 @@ impl Books {
         if in_stock { Ok(()) } else { Err(Refusal::SoldOut) }
     }
 
-    /// The order that this claim's key already made. It comes before every rule, so that a retry always finds it.
-    fn replay(&self, claim: &Claim) -> Result<Option<&Order>, Refusal> {
-        let earlier = claim.key.as_ref().and_then(|key| {
-            let id = self.sales.get(&claim.sale)?.keys.get(&(claim.buyer.clone(), key.clone()))?;
+    /// The orders that the first claim's key already made. It comes before every rule, so a retry always finds them.
+    fn replay(&self, claims: &[Claim]) -> Result<Option<Vec<Order>>, Refusal> {
+        let first = &claims[0];
+        let earlier = first.key.as_ref().and_then(|key| {
+            let id = self.sales.get(&first.sale)?.keys.get(&(first.buyer.clone(), key.clone()))?;
             self.order(*id)
         });
-        let wish = &claim.wish;
-        let is_same = |order: &Order| {
+        let Some(orders) = earlier.map(|order| self.placed_with(order)) else { return Ok(None) };
+        let asks_for = |(Claim { sale, wish, .. }, order): (&Claim, &Order)| {
             wish.sku.as_ref().is_none_or(|sku| *sku == order.sku)
-                && wish.quantity == order.quantity
-                && wish.metadata == order.metadata
+                && (sale, wish.quantity, &wish.metadata) == (&order.sale, order.quantity, &order.metadata)
         };
-        if earlier.is_none_or(is_same) { Ok(earlier) } else { Err(Refusal::KeyReused("Idempotency-Key")) }
+        let is_same = claims.len() == orders.len() && claims.iter().zip(&orders).all(asks_for);
+        if is_same { Ok(Some(orders)) } else { Err(Refusal::KeyReused("Idempotency-Key")) }
     }
 
     /// The order, and the loaded ones of the same checkout.

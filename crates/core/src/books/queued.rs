@@ -1,6 +1,6 @@
 //! Decides each queued claim once, however often it is delivered.
 
-use super::Books;
+use super::{Books, Tracked};
 use crate::{Claim, Order, OrderId, Refusal, SaleId, Verdict};
 
 impl Books {
@@ -19,7 +19,7 @@ impl Books {
     }
 
     fn earlier_outcome(&self, claim: OrderId) -> Option<Result<Order, Refusal>> {
-        self.order(claim).cloned().map(Ok).or_else(|| self.outcomes.get(&claim).cloned())
+        Verdict::outcome(claim, self.verdicts.get(&claim).map(|verdict| &verdict.value), |id| self.order(id))
     }
 
     /// An order that bears the claim's id is record enough.
@@ -28,8 +28,7 @@ impl Books {
             if let Some(book) = self.sales.get_mut(sale) {
                 book.edit(self.now).verdicts += 1;
             }
-            self.new_verdicts.push((claim, Verdict::of(&outcome)));
-            self.outcomes.insert(claim, outcome.clone());
+            self.verdicts.insert(claim, Tracked::new(Verdict::of(&outcome)));
         }
         outcome
     }

@@ -97,3 +97,11 @@ fn total_that_overflows_is_invalid() {
     let mut shop = two_sales(json!({"items": [item("gem", Money::MAX.get() - 99, 1)]}));
     assert_eq!(invalid_field(shop.buy_together("ann", BOTH, None)), "quantity");
 }
+
+#[test]
+fn checkouts_key_with_a_different_basket_is_refused() {
+    let mut shop = Shop::with_phones(1);
+    shop.create(&json!({"id": "other"})).unwrap();
+    shop.buy_together("ann", &[SALE, "other"], Some("k")).unwrap();
+    assert_eq!(shop.buy_together("ann", &[SALE], Some("k")), Err(Refusal::KeyReused("Idempotency-Key")));
+}

@@ -150,3 +150,11 @@ fn refund_must_name_its_payment_only_while_several_are_due() {
     shop.refund(&order, &json!({"reference": "r2"})).unwrap();
     assert_eq!(shop.payments(), [Returned, Returned]);
 }
+
+#[test]
+fn refund_reference_with_a_different_restock_is_refused() {
+    let mut shop = Shop::with_phones(1);
+    let order = shop.buy_and_pay("ann");
+    shop.refund(&order, &json!({"reference": "r", "restock": false})).unwrap();
+    assert_eq!(shop.refund(&order, &json!({"reference": "r", "restock": true})), Err(Refusal::KeyReused("reference")));
+}

@@ -17,12 +17,13 @@ impl Model {
         let Some(first) = claims.first() else { return invalid("items") };
         let mut keyed = self.orders.iter().filter(|order| order.key.is_some() && order.key == first.key);
         if let Some(earlier) = keyed.find(|order| order.sale == first.sale && order.buyer == first.buyer) {
-            let sku = first.wish.sku.as_ref().unwrap_or(&earlier.sku);
-            let asked = (sku, first.wish.quantity, &first.wish.metadata);
-            if asked != (&earlier.sku, earlier.quantity, &earlier.metadata) {
-                return refuse(RefusalCode::KeyReused);
-            }
-            return Ok(self.orders_in(earlier.id));
+            let orders = self.orders_in(earlier.id);
+            let differs = |(claim, order): (&Claim, &Order)| {
+                let asked = (&claim.sale, claim.wish.sku.as_ref().unwrap_or(&order.sku), claim.wish.quantity);
+                asked != (&order.sale, &order.sku, order.quantity) || claim.wish.metadata != order.metadata
+            };
+            let is_other = claims.len() != orders.len() || claims.iter().zip(&orders).any(differs);
+            return if is_other { refuse(RefusalCode::KeyReused) } else { Ok(orders) };
         }
 
         let lines: Vec<_> = claims.iter().filter_map(|claim| self.line(claim)).collect();

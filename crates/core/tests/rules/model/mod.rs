@@ -70,6 +70,7 @@ impl Model {
     pub fn decide(&mut self, command: &Command) -> Verdict<Done> {
         let sale = match command {
             Command::Claim(claim) => return self.place(std::slice::from_ref(claim)).map(Done::Orders),
+            Command::Queued(_) | Command::TimeOut(..) => panic!("histories hold no queued claims"),
             Command::ClaimTogether(claims) => return self.place(claims).map(Done::Orders),
             Command::Checkout(checkout, command) => return self.settle(checkout.id, command).map(Done::Orders),
             Command::CreateSale(terms) => self.create(terms).map(|()| &terms.id)?,

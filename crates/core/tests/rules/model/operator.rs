@@ -27,6 +27,7 @@ impl Model {
                 .map(|item| Item { sku: item.sku, price: item.price, stock: item.stock, held: 0, sold: 0 })
                 .collect(),
             orders_placed: 0,
+            verdicts: 0,
             version: 0,
             created_at: self.clock,
             changed_at: self.clock,

@@ -77,7 +77,8 @@ impl Model {
             self.refunds.iter().find(|row| row.checkout == checkout && row.reference == report.reference)
         {
             let names_another_payment = report.payment.is_some() && report.payment != earlier.payment;
-            return if earlier.order != order.id || names_another_payment {
+            let changes_restock = earlier.payment.is_none() && report.restock != earlier.restock;
+            return if earlier.order != order.id || names_another_payment || changes_restock {
                 refuse(RefusalCode::KeyReused)
             } else {
                 Ok(())

@@ -140,11 +140,7 @@ impl Author {
 
     fn claims(&mut self, count: usize) -> Command {
         let buyer = self.dice.pick(&BUYERS);
-        let mut claims: Vec<_> = (0..count).map(|_| self.claim(buyer)).collect();
-        // A replay compares only the first claim, so a checkout's key is shared with nothing but its own retries.
-        if let [Claim { id, key: Some(key), .. }, _, ..] = &mut claims[..] {
-            *key = text(&format!("cart-{id}"));
-        }
+        let claims = (0..count).map(|_| self.claim(buyer)).collect();
         self.send(claims)
     }
 

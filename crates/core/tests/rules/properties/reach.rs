@@ -118,7 +118,8 @@ fn action(command: &Command, before: &Store) -> String {
         Command::Sale(_, SaleCommand::Restock(restock, _)) if restock.add.get() < 0 => "take stock",
         Command::Sale(_, SaleCommand::Restock(..)) => "add stock",
         Command::ClaimTogether(claims) if claims.len() > 1 => "claim together",
-        Command::Claim(_) | Command::ClaimTogether(_) => "claim",
+        Command::Claim(_) | Command::ClaimTogether(_) | Command::Queued(_) => "claim",
+        Command::TimeOut(..) => "time out",
         Command::Checkout(checkout, command) => {
             let (verb, order) = match command {
                 CheckoutCommand::Cancel => ("cancel", &checkout.id),
