@@ -104,8 +104,19 @@ pub(crate) async fn audit(link: &mut Link, id: &SaleId) -> Result<Option<SaleAud
     Ok(Some(SaleAudit { sale: sale.id, orders, items, differences }))
 }
 
+/// The differences that no one sale's audit can see.
+pub(crate) async fn across_sales(link: &mut Link) -> Result<Vec<String>, Fault> {
+    let statement = "SELECT COUNT(*) + COUNT(idempotency_key), (SELECT COUNT(*) FROM order_tags) FROM orders";
+    let (needed, tags) = link.one(statement, values![], |row| Ok((row.next::<i64>()?, row.next::<i64>()?))).await?;
+    let mut differences = orphans(link).await?;
+    if tags != needed {
+        differences.push(format!("the index of buyers and keys has {tags} entries, but the orders call for {needed}"));
+    }
+    Ok(differences)
+}
+
 /// Sales that orders or items belong to, but that have no row or no items themselves.
-pub(crate) async fn orphans(link: &mut Link) -> Result<Vec<String>, Fault> {
+async fn orphans(link: &mut Link) -> Result<Vec<String>, Fault> {
     let statement = "SELECT sale_id FROM (SELECT DISTINCT sale_id FROM orders UNION SELECT sale_id FROM items \
                      UNION SELECT id FROM sales) named WHERE NOT EXISTS (SELECT 1 FROM sales \
                      JOIN items ON items.sale_id = id AND ordinal = 0 WHERE id = named.sale_id) LIMIT ?";

@@ -215,7 +215,7 @@ impl Ledger {
 
     /// Each sale is audited in a snapshot of its own, so that no reader stays open for long.
     pub async fn audit_all(&self) -> Result<LedgerAudit, Fault> {
-        let differences = on_link!(self, Scan, |link| audit::orphans(link).await)?;
+        let differences = on_link!(self, Scan, |link| audit::across_sales(link).await)?;
         let mut all = LedgerAudit { sales: Vec::new(), differences };
         for sale in self.sale_ids(None, true, i32::MAX as usize).await?.rows {
             if let Some(audit) = self.audit(sale).await? {

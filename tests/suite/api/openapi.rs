@@ -24,6 +24,7 @@ const OPERATIONS: &[(&str, Caller)] = &[
     ("GET /v1/orders", Caller::Buyer),
     ("GET /v1/orders/{id}", Caller::Buyer),
     ("POST /v1/orders/{id}/cancel", Caller::Buyer),
+    ("GET /v1/tickets/{ticket}", Caller::Buyer),
     ("GET /metrics", Caller::Operator),
     ("GET /v1/admin/sales", Caller::Operator),
     ("POST /v1/admin/sales", Caller::Operator),
@@ -40,6 +41,8 @@ const OPERATIONS: &[(&str, Caller)] = &[
     ("POST /v1/admin/orders/{id}/payments", Caller::Operator),
     ("POST /v1/admin/orders/{id}/refunds", Caller::Operator),
     ("GET /v1/admin/refunds-due", Caller::Operator),
+    ("GET /v1/admin/dead-letters", Caller::Operator),
+    ("POST /v1/admin/dead-letters/replay", Caller::Operator),
 ];
 
 /// Each under its method and path.

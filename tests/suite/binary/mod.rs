@@ -5,6 +5,7 @@ mod commands;
 mod demo;
 mod durability;
 mod process;
+mod rehearse;
 mod secrets;
 mod settings;
 #[cfg(feature = "system-tests")]

@@ -77,3 +77,11 @@ tamperings! {
     names_a_sale_with_no_items:
         "DELETE FROM items" => "lacks its own row or its items",
 }
+
+#[tokio::test(start_paused = true)]
+async fn names_orders_that_their_buyers_could_not_find() {
+    let rig = books().await;
+    rig.tamper("DELETE FROM order_tags WHERE order_id = 2").await;
+    let found = rig.ledger.audit_all().await.unwrap().differences;
+    assert_eq!(found, ["the index of buyers and keys has 6 entries, but the orders call for 8"]);
+}

@@ -25,7 +25,7 @@ async fn a_ledger_of_a_newer_format_is_refused_and_left_byte_for_byte() {
     let folder = TempDir::new().unwrap();
     let path = folder.path().join("ledger.sqlite");
     drop(open(&path, Access::ReadWrite).await.unwrap());
-    run(&path, "UPDATE ledger_format SET version = 9999").await;
+    run(&path, "INSERT INTO ledger_format VALUES (9999)").await;
     let before = fs::read(&path).unwrap();
 
     for access in [Access::ReadWrite, Access::ReadOnly] {

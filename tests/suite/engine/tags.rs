@@ -85,7 +85,7 @@ async fn a_node_folds_what_an_earlier_process_left() {
     place(&rig, 1..500).await;
     assert!(rig.number(UNFOLDED).await > 0);
 
-    tokio::spawn(jobs::run(rig.node(rig.wire()).await.engine));
+    tokio::spawn(jobs::run(rig.node(rig.wire()).await.engine, None, true));
 
     eventually("every tag is folded", async || rig.number(UNFOLDED).await == 0).await;
 }

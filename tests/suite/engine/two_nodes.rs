@@ -146,7 +146,7 @@ async fn a_new_sale_sells_on_an_engine_that_has_not_heard_of_it() {
 async fn both_engines_expiring_the_same_holds_return_each_unit_once_and_on_time() {
     let rig = Rig::with_sale(50, json!({"hold_seconds": 60})).await;
     let nodes = pair(&rig).await;
-    nodes.iter().for_each(|node| drop(tokio::spawn(jobs::run(node.engine.clone()))));
+    nodes.iter().for_each(|node| drop(tokio::spawn(jobs::run(node.engine.clone(), None, true))));
     let won = rush(&nodes, 50).await;
 
     sleep(58 * SECOND).await;
