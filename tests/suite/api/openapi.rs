@@ -108,7 +108,12 @@ async fn a_secured_operation_takes_its_own_kind_of_credential_and_no_other() {
         }
         assert_eq!(operator.sale().await, before, "{name}");
         let status = call.bearer(right).await.status;
-        assert!([200, 409, 422].contains(&status), "{name} answers its own caller {status}");
+        // This node has no queue, so it has no ticket or dead letter to find.
+        let needs_queue = path.contains("tickets") || path.contains("dead-letters");
+        assert!(
+            if needs_queue { status == 404 } else { [200, 409, 422].contains(&status) },
+            "{name} answers its own caller {status}"
+        );
     }
 }
 
