@@ -7,3 +7,5 @@ mod behaviour;
 mod binary;
 mod engine;
 mod harness;
+#[cfg(feature = "system-tests")]
+mod servers;

@@ -1,0 +1,26 @@
+//! Real servers, private to the test process, in temporary folders on loopback.
+//!
+//! Ordinary cases use the `shared` server of each kind. A case that kills, freezes, reconfigures or counts starts its
+//! own. Each server dereferences to its [`Daemon`].
+#![allow(dead_code, unused_imports, reason = "each suite uses a part, and the slow ones are behind a feature")]
+
+mod daemon;
+mod folder;
+mod lifetimes;
+mod ports;
+mod programs;
+mod rabbitmq;
+mod redis;
+mod redis_sets;
+mod sql;
+
+pub use self::{
+    daemon::Daemon,
+    folder::ServerFolder,
+    ports::Port,
+    programs::{output_of, program},
+    rabbitmq::RabbitMq,
+    redis::Redis,
+    redis_sets::{RedisCluster, Sentinels},
+    sql::{Database, SqlKind, SqlServer},
+};
