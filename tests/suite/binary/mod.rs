@@ -4,7 +4,7 @@ mod audit;
 mod commands;
 mod demo;
 mod durability;
-mod process;
+pub mod process;
 mod rehearse;
 mod secrets;
 mod settings;

@@ -3,6 +3,8 @@
 mod call;
 mod checker;
 mod clients;
+#[cfg(feature = "system-tests")]
+mod server_stacks;
 mod socket;
 mod stack;
 mod waiting;

@@ -16,11 +16,26 @@ use super::{ADMIN_KEY, Site, TOKEN_SECRET, eventually};
 
 /// Makes each `async fn(&Stack)` a test per stack, named `<stack>::<case>`.
 ///
-/// To add a stack, add a line here and a constructor of the same name to [`Stack`].
+/// To add a stack, add a line here and a constructor of the same name to [`Stack`]. Name it for its servers:
+/// scripts/test picks by name the cases to run again on other versions.
 #[macro_export]
 macro_rules! on_every_stack {
     ($($case:ident),+ $(,)?) => {
         $crate::on_stack!(embedded: $($case),+);
+        #[cfg(feature = "system-tests")]
+        $crate::on_stack!(postgres: $($case),+);
+        #[cfg(feature = "system-tests")]
+        $crate::on_stack!(mysql: $($case),+);
+        #[cfg(feature = "system-tests")]
+        $crate::on_stack!(embedded_redis_rabbitmq: $($case),+);
+        #[cfg(feature = "system-tests")]
+        $crate::on_stack!(postgres_redis_rabbitmq: $($case),+);
+        #[cfg(feature = "system-tests")]
+        $crate::on_stack!(mysql_redis_rabbitmq: $($case),+);
+        #[cfg(feature = "system-tests")]
+        $crate::on_stack!(postgres_redis: $($case),+);
+        #[cfg(feature = "system-tests")]
+        $crate::on_stack!(postgres_rabbitmq: $($case),+);
     };
 }
 
@@ -40,7 +55,9 @@ macro_rules! on_stack {
 
 /// Empty back ends for one case, and the flags that lead a node to them.
 pub struct Stack {
-    flags: Vec<String>,
+    pub(super) flags: Vec<String>,
+    #[cfg(feature = "system-tests")]
+    pub(super) database: Option<crate::servers::Database>,
     folder: TempDir,
     nodes: TaskTracker,
     stop: CancellationToken,
@@ -67,8 +84,15 @@ impl Stack {
         Self::with_flags(Vec::new())
     }
 
-    fn with_flags(flags: Vec<String>) -> Self {
-        Self { flags, folder: TempDir::new().unwrap(), nodes: TaskTracker::new(), stop: CancellationToken::new() }
+    pub fn with_flags(flags: Vec<String>) -> Self {
+        Self {
+            flags,
+            #[cfg(feature = "system-tests")]
+            database: None,
+            folder: TempDir::new().unwrap(),
+            nodes: TaskTracker::new(),
+            stop: CancellationToken::new(),
+        }
     }
 
     pub fn node(&self) -> NodeBuilder {
