@@ -12,6 +12,7 @@ use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use doorbuster_core::Clock;
 use doorbuster_ledger::{Access, Ledger, SqliteFile};
 use secrecy::{ExposeSecret, SecretString};
+use tempfile::NamedTempFile;
 
 use crate::{clock::SystemClock, config::SecretSettings};
 
@@ -54,17 +55,13 @@ impl DataDir {
     pub async fn read_ledger(&self) -> anyhow::Result<Ledger> {
         let path = self.ledger_path();
         ensure!(path.exists(), "there is no ledger at {}: give the server's --data-dir", path.display());
-        let clock: Arc<dyn Clock> = Arc::new(SystemClock);
-        let open = async { Ledger::open_existing(Arc::new(SqliteFile::open(&path, Access::ReadOnly, &clock)?)).await };
-        open.await.with_context(|| format!("cannot open the ledger {}", path.display()))
+        open_ledger_file(&path, Access::ReadOnly).await
     }
 
     /// Creates or upgrades it.
     pub async fn open_ledger(&self, _: &DataDirLock, clock: &Arc<dyn Clock>) -> anyhow::Result<Ledger> {
         self.create_ledger_file()?;
-        let path = self.ledger_path();
-        let open = async { Ledger::open(Arc::new(SqliteFile::open(&path, Access::ReadWrite, clock)?)).await };
-        open.await.with_context(|| format!("cannot open the ledger {}", path.display()))
+        open_with_clock(&self.ledger_path(), Access::ReadWrite, clock).await
     }
 
     /// SQLite would make the file, and after it the log, readable by everyone. Call it before SQLite opens the
@@ -103,17 +100,9 @@ impl DataDir {
         }
         let path = self.0.join(secret.name());
         let new = URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>());
-        // A temporary file is private from the start, and a crash cannot leave half a secret under the real name.
-        let store = || {
-            let mut draft = tempfile::NamedTempFile::new_in(&self.0)?;
-            writeln!(draft, "{new}")?;
-            draft.as_file().sync_all()?;
-            draft.persist(&path)?;
-            #[cfg(unix)]
-            File::open(&self.0)?.sync_all()?;
-            std::io::Result::Ok(())
-        };
-        store().with_context(|| format!("cannot write {}", path.display()))?;
+        let mut draft = draft_of(&path)?;
+        writeln!(draft, "{new}").with_context(|| format!("cannot write {}", path.display()))?;
+        keep(draft, &path)?;
         tracing::info!(file = %path.display(), "generated the {}", secret.name());
         Ok(new.into())
     }
@@ -150,6 +139,43 @@ impl Secret {
             Self::TokenSecret => "token_secret",
         }
     }
+}
+
+/// With write access, a ledger of an older format is upgraded.
+pub async fn open_ledger_file(path: &Path, access: Access) -> anyhow::Result<Ledger> {
+    open_with_clock(path, access, &(Arc::new(SystemClock) as Arc<dyn Clock>)).await
+}
+
+/// A private file beside `path`, so that a crash cannot leave half of it under the real name.
+pub fn draft_of(path: &Path) -> anyhow::Result<NamedTempFile> {
+    NamedTempFile::new_in(folder_of(path)).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Gives the draft its real name, durably.
+pub fn keep(draft: NamedTempFile, path: &Path) -> anyhow::Result<()> {
+    let keep = || {
+        draft.as_file().sync_all()?;
+        draft.persist_noclobber(path)?;
+        #[cfg(unix)]
+        File::open(folder_of(path))?.sync_all()?;
+        std::io::Result::Ok(())
+    };
+    keep().with_context(|| format!("cannot write {}", path.display()))
+}
+
+async fn open_with_clock(path: &Path, access: Access, clock: &Arc<dyn Clock>) -> anyhow::Result<Ledger> {
+    let open = async {
+        let file = Arc::new(SqliteFile::open(path, access, clock)?);
+        match access {
+            Access::ReadWrite => Ledger::open(file).await,
+            Access::ReadOnly => Ledger::open_existing(file).await,
+        }
+    };
+    open.await.with_context(|| format!("cannot open the ledger {}", path.display()))
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 fn open_private(path: &Path) -> std::io::Result<File> {

@@ -3,13 +3,11 @@
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
-use doorbuster_core::Clock;
-use doorbuster_ledger::Server;
+use doorbuster_ledger::{Access, Server};
 
 use crate::{
-    clock::SystemClock,
     config::{DataDirSetting, LedgerSetting},
-    data_dir::DataDir,
+    data_dir::{self, DataDir},
 };
 
 #[derive(clap::Args)]
@@ -26,11 +24,11 @@ pub(super) async fn run(options: Options) -> anyhow::Result<()> {
     let folder = DataDir::at(&options.data.data_dir);
     let path = folder.ledger_path();
     ensure!(path.exists(), "there is no ledger at {}: give the server's --data-dir", path.display());
-    let lock = folder.lock().context("stop the server first, so that no order is left behind")?;
-    let source = folder.open_ledger(&lock, &(Arc::new(SystemClock) as Arc<dyn Clock>)).await?;
+    let _lock = folder.lock().context("stop the server first, so that no order is left behind")?;
+    let source = data_dir::open_ledger_file(&path, Access::ReadWrite).await?;
 
     let audit = target.connect("ledger", async |urls| Ok(source.copy_to(Arc::new(Server::new(&urls)?)).await?)).await?;
-    let (sales, orders) = (audit.sales.len(), audit.sales.iter().map(|sale| sale.orders).sum::<i64>());
+    let (sales, orders) = (audit.sales.len(), audit.orders());
     Ok(super::print(format_args!(
         "Copied {sales} sales and {orders} orders. The copy's books balance, and equal the original's.\n\
          Start every node with --ledger and the same admin key and token secret as before.\n\

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod audit;
+mod backup;
 mod dead_letters;
 mod demo;
 mod migrate_ledger;
@@ -49,6 +50,10 @@ enum Command {
     Token(token::Options),
     /// Recompute the books from the orders; exit 0 only if they balance
     Audit(audit::Options),
+    /// Copy an embedded ledger to one file, safely even during a sale
+    Backup(backup::Options),
+    /// Put a backup into a data folder that has no ledger
+    Restore(backup::Options),
     /// List or replay the queued claims that failed three times
     DeadLetters(dead_letters::Options),
     /// Copy an embedded ledger to PostgreSQL or MySQL, and verify the copy
@@ -120,6 +125,8 @@ fn run() -> anyhow::Result<ExitCode> {
             Command::Rehearse(options) => return rehearse::run(options).await,
             Command::Sale(options) => sale::run(options).await?,
             Command::Token(options) => token::run(&options)?,
+            Command::Backup(options) => backup::backup(options).await?,
+            Command::Restore(options) => backup::restore(options).await?,
             Command::DeadLetters(options) => dead_letters::run(options).await?,
             Command::MigrateLedger(options) => migrate_ledger::run(options).await?,
             Command::Audit(options) => return audit::run(options).await,

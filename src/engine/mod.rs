@@ -8,9 +8,11 @@ mod follower;
 mod ids;
 mod inbox;
 mod lookups;
+mod pace;
 mod permits;
 mod purchase;
 mod queue;
+mod shares;
 mod snapshots;
 mod tickets;
 mod writer;
@@ -31,7 +33,10 @@ pub use self::{
     purchase::{Attempt, Purchase},
     tickets::Ticket,
 };
-use self::{follower::Follower, ids::Ids, lookups::Lookups, permits::Permits, snapshots::Snapshots, writer::Writer};
+use self::{
+    follower::Follower, ids::Ids, lookups::Lookups, permits::Permits, shares::Shares, snapshots::Snapshots,
+    writer::Writer,
+};
 use crate::{
     backends::{Broker, Gate},
     clock::LedgerClock,
@@ -65,6 +70,7 @@ pub struct Engine {
     writer: Writer,
     permits: Option<Permits>,
     broker: Option<Arc<dyn Broker>>,
+    shares: Shares,
     lookups: Lookups,
     seals: Seals,
     ids: Ids,
@@ -93,7 +99,18 @@ impl Engine {
         let follower = Follower::start(state.clone()).await?;
         let writer = Writer::new(state.clone(), limits.queue_size);
         let permits = gate.map(|gate| Permits::new(state.clone(), gate));
-        Ok(Arc::new(Self { state, follower, writer, permits, broker, lookups: Lookups::new(), seals, ids, limits }))
+        Ok(Arc::new(Self {
+            state,
+            follower,
+            writer,
+            permits,
+            broker,
+            shares: Shares::default(),
+            lookups: Lookups::new(),
+            seals,
+            ids,
+            limits,
+        }))
     }
 
     /// Runs until it is dropped, which is all that a crash does too.

@@ -18,6 +18,8 @@ use crate::{
 const PERMIT_WAIT_MAX: Duration = Duration::from_secs(2);
 const PERMIT_PAUSE_MIN: Duration = Duration::from_millis(10);
 const PERMIT_PAUSE_MAX: Duration = Duration::from_millis(160);
+/// About what one worker takes in a tenth of a second.
+const LONG_BACKLOG: u64 = 2000;
 
 /// A signed-in buyer's request for an order.
 #[derive(Clone, Debug)]
@@ -122,7 +124,15 @@ impl Engine {
         admitted: Admitted,
         permit: Option<Permit<'_>>,
     ) -> Result<Purchase, Failure> {
-        if broker.backlog().is_some_and(|backlog| backlog.depth >= self.limits.backlog_max) {
+        let depth = broker.backlog().map_or(0, |backlog| backlog.depth);
+        // The queue is one for all sales, so a quiet sale goes round a crowd that another has drawn.
+        if self.shares.count(&admitted.claim().sale, depth) && depth >= LONG_BACKLOG.min(self.limits.backlog_max) {
+            match async { self.writer.claim(admitted.clone())?.await }.await {
+                Err(Failure::Refused(Refusal::Busy)) => {}
+                decided => return order_of(decided?, None).map(Purchase::Order),
+            }
+        }
+        if depth >= self.limits.backlog_max {
             return Err(Refusal::Busy.into());
         }
         let ticket = self.ticket_for(admitted.claim());

@@ -17,12 +17,25 @@ pub(super) struct Queue<T> {
     commands: VecDeque<T>,
     claims: IndexMap<SaleId, VecDeque<T>, FixedState>,
     claims_waiting: usize,
+    /// The configured bound, and the one in force.
+    queue_size: usize,
     claims_per_sale_max: usize,
 }
 
 impl<T> Queue<T> {
-    pub fn new(claims_per_sale_max: usize) -> Self {
-        Self { commands: VecDeque::new(), claims: IndexMap::default(), claims_waiting: 0, claims_per_sale_max }
+    pub fn new(queue_size: usize) -> Self {
+        Self {
+            commands: VecDeque::new(),
+            claims: IndexMap::default(),
+            claims_waiting: 0,
+            queue_size,
+            claims_per_sale_max: queue_size,
+        }
+    }
+
+    /// For new claims: those that wait already stay.
+    pub fn narrow_to(&mut self, claims_per_sale_max: usize) {
+        self.claims_per_sale_max = claims_per_sale_max.min(self.queue_size);
     }
 
     /// False if there is no room.
@@ -36,7 +49,7 @@ impl<T> Queue<T> {
     /// False if there is no room.
     #[must_use]
     pub fn push_claim(&mut self, sale: SaleId, claim: T) -> bool {
-        if self.claims_waiting >= self.claims_per_sale_max * FULL_SALES_MAX {
+        if self.claims_waiting >= self.queue_size * FULL_SALES_MAX {
             return false;
         }
         let waiting = self.claims.entry(sale).or_default();

@@ -16,11 +16,9 @@ use tokio::{
     time::Instant,
 };
 
-use super::{Failure, State, queue::Queue};
+use super::{Failure, State, pace::Pace, queue::Queue};
 use crate::guard::Admitted;
 
-/// Of claims, and of other commands. A larger batch saves little more, and holds the lock longer.
-const BATCH_SIZE_MAX: usize = 2048;
 /// A sale always takes the same lane, so one that is slow to lock delays few others. SQLite has one writer.
 const SHARED_LEDGER_LANES: usize = 4;
 
@@ -78,9 +76,9 @@ impl Writer {
     /// There is no timer: a batch is whatever came while the last one was being committed.
     pub async fn run_lane(&self, lane: usize) {
         let Lane { queue, has_work } = &self.lanes[lane];
-        let mut is_failing = false;
+        let (mut pace, mut is_failing) = (Pace::default(), false);
         loop {
-            let mut jobs = queue.lock().take(BATCH_SIZE_MAX);
+            let mut jobs = queue.lock().take(pace.batch_size());
             if jobs.is_empty() {
                 has_work.notified().await;
                 continue;
@@ -88,8 +86,12 @@ impl Writer {
             self.state.metrics.commands_waiting.dec_by(jobs.len() as i64);
             // A buyer who hung up would never hear of the hold, and it would keep a unit from the others.
             jobs.retain(|(command, reply)| command.claims().is_empty() || !reply.is_closed());
+            let (count, began) = (jobs.len(), Instant::now());
             let (commands, replies) = jobs.into_iter().unzip();
-            match (self.write(commands, replies).await, is_failing) {
+            let written = self.write(commands, replies).await;
+            pace.observe(count, began.elapsed());
+            queue.lock().narrow_to(pace.claims_waiting_max());
+            match (written, is_failing) {
                 (Err(fault), false) => tracing::error!(%fault, "cannot write to the ledger"),
                 (Ok(()), true) => tracing::info!("writing to the ledger again"),
                 _ => continue,

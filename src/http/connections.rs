@@ -12,11 +12,13 @@ use std::{
     time::Duration,
 };
 
+use futures_util::FutureExt;
 use hyper::{StatusCode, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use tokio::{
     io::AsyncReadExt,
     net::{TcpListener, TcpSocket, TcpStream},
+    sync::Semaphore,
     time::{sleep, timeout},
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -28,6 +30,8 @@ const BACKLOG: u32 = 65_535;
 /// Of a request's line and headers.
 const HEAD_BYTES_MAX: usize = 32 * 1024;
 const DRAIN_TIME_MAX: Duration = Duration::from_secs(10);
+/// A crowd must not take the descriptors that reconnecting to the ledger needs.
+const FILES_RESERVED: u64 = 128;
 /// Out of file descriptors, `accept` fails at once and would spin.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 /// A connection is looked at this often within the idle time, which is cheaper than a timer per request.
@@ -50,13 +54,16 @@ pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
 pub async fn serve(listener: TcpListener, api: Arc<Api>, idle_timeout: Duration, stop: impl Future<Output = ()>) {
     let (connections, closing) = (TaskTracker::new(), api.closing.clone());
     let front = Arc::new(Front::new(api));
+    let slots = Arc::new(Semaphore::new(connections_max()));
     let accept = async {
         let mut is_failing = false;
         loop {
+            let slot = slots.clone().acquire_owned().await;
             match listener.accept().await {
                 Ok((stream, _)) => {
                     is_failing = false;
-                    connections.spawn(converse(stream, front.clone(), idle_timeout, closing.child_token()));
+                    let conversation = converse(stream, front.clone(), idle_timeout, closing.child_token());
+                    connections.spawn(conversation.map(move |()| drop(slot)));
                 }
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
                 Err(error) => {
@@ -78,6 +85,16 @@ pub async fn serve(listener: TcpListener, api: Arc<Api>, idle_timeout: Duration,
     if timeout(DRAIN_TIME_MAX, connections.wait()).await.is_err() {
         tracing::warn!(connections = connections.len(), "stopping with connections still open");
     }
+}
+
+/// Past this, new connections wait in the kernel's queue.
+fn connections_max() -> usize {
+    #[cfg(unix)]
+    if let Ok(files_max) = rlimit::Resource::NOFILE.get_soft() {
+        let spare = files_max.saturating_sub(FILES_RESERVED).max(files_max / 2);
+        return usize::try_from(spare).unwrap_or(usize::MAX).min(Semaphore::MAX_PERMITS);
+    }
+    Semaphore::MAX_PERMITS
 }
 
 async fn converse(mut stream: TcpStream, front: Arc<Front>, idle_timeout: Duration, closing: CancellationToken) {

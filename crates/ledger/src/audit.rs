@@ -40,6 +40,12 @@ pub struct LedgerAudit {
     pub differences: Vec<String>,
 }
 
+impl LedgerAudit {
+    pub fn orders(&self) -> i64 {
+        self.sales.iter().map(|sale| sale.orders).sum()
+    }
+}
+
 impl SaleAudit {
     pub fn named_differences(&self) -> impl Iterator<Item = String> {
         self.differences.iter().map(|difference| format!("sale {}: {difference}", self.sale))

@@ -9,7 +9,7 @@ use tokio::sync::oneshot;
 use crate::{
     Batch, BuyerTags, Decided, EventBatch, Exclusion, Fault, FaultKind, Leases, LedgerAudit, Member, Outcomes,
     SaleAudit, SaleVersions, VersionQuery, audit, batch, copy, migrations,
-    sql::{Connections, Link, Purpose, Work},
+    sql::{Connections, Link, Purpose, Work, values},
     tables::{events, nodes, orders, payments, sales, tags, verdicts},
 };
 
@@ -66,6 +66,11 @@ impl Ledger {
             let copied = copy::copy(&source, &target, link).await;
             migrations::unlock(link).await.and(copied)
         })
+    }
+
+    /// Writes an embedded ledger, as of one instant, to a file that is empty or absent. Writers do not wait for it.
+    pub async fn back_up(&self, path: String) -> Result<(), Fault> {
+        on_link!(self, Scan, |link| link.run("VACUUM INTO ?", values![&path]).await.map(drop))
     }
 
     /// The ledger's own id. The first caller's `candidate`, which should be random, becomes it.

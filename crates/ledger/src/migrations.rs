@@ -22,6 +22,11 @@ const LOCK_INTERVAL: Duration = Duration::from_millis(100);
 const LOCK_TRIES_MAX: u32 = 6000;
 
 pub(crate) async fn migrate(link: &mut Link) -> Result<(), Fault> {
+    // The first write of all, so it waits until the ledger is known not to be a newer one.
+    if let Some(setup) = link.dialect().setup() {
+        version(link).await?;
+        link.command(setup).await?;
+    }
     lock(link).await?;
     let migrated = link.transaction(Purpose::Migrate, &(), |link, ()| apply_missing(link).boxed()).await;
     migrated.and(unlock(link).await)

@@ -11,7 +11,7 @@ use std::{
 use async_trait::async_trait;
 use tokio::{
     sync::Semaphore,
-    time::{Instant, timeout},
+    time::{Instant, sleep, timeout},
 };
 use url::Url;
 
@@ -22,8 +22,7 @@ use crate::{
 };
 
 const CONNECT_TIME_MAX: Duration = Duration::from_secs(2);
-/// After a failure to connect, work is refused for this long without another try.
-const OUTAGE_PAUSE: Duration = Duration::from_millis(200);
+const RECONNECT_PAUSE: Duration = Duration::from_millis(200);
 const WAIT_TIME_MAX: Duration = Duration::from_secs(5);
 /// Proxies and firewalls drop quiet connections without a word.
 const IDLE_TIME_MAX: Duration = Duration::from_secs(50);
@@ -47,7 +46,8 @@ struct Shared {
 #[derive(Default)]
 struct State {
     idle: [Vec<(ServerConnection, Instant)>; POOLS.len()],
-    outage: Option<(Instant, Fault)>,
+    /// The circuit breaker: while it is set, work is refused at once, and one task tries to reconnect.
+    outage: Option<Fault>,
 }
 
 impl Server {
@@ -60,6 +60,25 @@ impl Server {
         }
         let slots = POOLS.map(|(_, size)| Arc::new(Semaphore::new(size)));
         Ok(Self(Arc::new(Shared { dialect, addresses, primary: AtomicUsize::new(0), slots, state: Mutex::default() })))
+    }
+
+    fn begin_outage(&self, fault: &Fault) {
+        if self.0.state().outage.replace(fault.clone()).is_some() {
+            return;
+        }
+        let shared = Arc::downgrade(&self.0);
+        tokio::spawn(async move {
+            loop {
+                sleep(RECONNECT_PAUSE).await;
+                let Some(shared) = shared.upgrade() else { return };
+                let outage = shared.connect(Purpose::Follow).await.err();
+                let is_over = outage.is_none();
+                shared.state().outage = outage;
+                if is_over {
+                    return;
+                }
+            }
+        });
     }
 }
 
@@ -79,7 +98,7 @@ impl Connections for Server {
         let slot = slot.map_err(|_| Fault::new(FaultKind::Unavailable, "every connection to it is in use"))?;
         let mut connection = match self.0.take_idle(pool)? {
             Some(idle) => idle,
-            None => self.0.connect(purpose).await?,
+            None => self.0.connect(purpose).await.inspect_err(|fault| self.begin_outage(fault))?,
         };
         let shared = self.0.clone();
         // In a task of its own, a caller that goes away cannot leave a transaction open.
@@ -103,7 +122,7 @@ impl Shared {
         let mut state = self.state();
         state.idle[pool].retain(|(_, since)| since.elapsed() < IDLE_TIME_MAX);
         match (state.idle[pool].pop(), &state.outage) {
-            (None, Some((since, fault))) if since.elapsed() < OUTAGE_PAUSE => Err(fault.clone()),
+            (None, Some(fault)) => Err(fault.clone()),
             (idle, _) => Ok(idle.map(|(connection, _)| connection)),
         }
     }
@@ -115,16 +134,13 @@ impl Shared {
             match timeout(CONNECT_TIME_MAX, ServerConnection::open(&self.addresses[index], purpose)).await {
                 Ok(Ok(connection)) => {
                     self.primary.store(index, Relaxed);
-                    self.state().outage = None;
                     return Ok(connection);
                 }
                 Ok(Err(fault)) => reasons.push(fault.reason()),
                 Err(_) => reasons.push(format!("no answer within {CONNECT_TIME_MAX:?}")),
             }
         }
-        let fault = Fault::new(FaultKind::Unavailable, reasons.join("; "));
-        self.state().outage = Some((Instant::now(), fault.clone()));
-        Err(fault)
+        Err(Fault::new(FaultKind::Unavailable, reasons.join("; ")))
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

@@ -14,7 +14,6 @@ use crate::{
 /// `synchronous = FULL` is what makes a yes durable: the log is synced before a commit returns. macOS needs
 /// `fullfsync` for that. The rarer checkpoint writes a page that many batches touched only once.
 const WRITER_SETTINGS: &str = "
-    PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;
     PRAGMA wal_autocheckpoint = 4096;

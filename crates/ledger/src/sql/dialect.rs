@@ -101,6 +101,11 @@ impl Dialect {
         [begin, "COMMIT", "ROLLBACK"]
     }
 
+    /// What a database needs once, outside any transaction, and then remembers.
+    pub(crate) fn setup(self) -> Option<&'static str> {
+        (self == Self::Sqlite).then_some("PRAGMA journal_mode = WAL")
+    }
+
     /// SQLite writes every page that a commit touches, whole; the servers log only the rows.
     pub(crate) fn pays_per_page(self) -> bool {
         self == Self::Sqlite
