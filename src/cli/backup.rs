@@ -50,10 +50,10 @@ pub(super) async fn restore(options: Options) -> anyhow::Result<()> {
     }
     let mut draft = data_dir::draft_of(&path)?;
     std::io::copy(&mut source, &mut draft).with_context(|| format!("cannot write {}", path.display()))?;
-    ensure!(draft.as_file().metadata()?.len() > 0, "{} is empty", file.display());
     let upgrade =
         async { anyhow::Ok(data_dir::open_ledger_file(draft.path(), Access::ReadWrite).await?.audit_all().await?) };
     let audit = upgrade.await.with_context(|| format!("{} is not a usable backup", file.display()))?;
+    ensure!(!audit.sales.is_empty(), "{} holds no sales, so there is nothing to restore", file.display());
     data_dir::keep(draft, &path)?;
     report(&audit, "Restored", &path)
 }

@@ -33,9 +33,16 @@ impl<T> Queue<T> {
         }
     }
 
-    /// For new claims: those that wait already stay.
-    pub fn narrow_to(&mut self, claims_per_sale_max: usize) {
-        self.claims_per_sale_max = claims_per_sale_max.min(self.queue_size);
+    /// Gives back the latest claims, where more wait than the new bound allows.
+    #[must_use]
+    pub fn narrow_to(&mut self, claims_per_sale_max: usize) -> Vec<T> {
+        self.claims_per_sale_max = claims_per_sale_max.clamp(1, self.queue_size);
+        let mut shed = Vec::new();
+        for waiting in self.claims.values_mut() {
+            shed.extend(waiting.drain(self.claims_per_sale_max.min(waiting.len())..));
+        }
+        self.claims_waiting -= shed.len();
+        shed
     }
 
     /// False if there is no room.

@@ -90,7 +90,9 @@ impl Writer {
             let (commands, replies) = jobs.into_iter().unzip();
             let written = self.write(commands, replies).await;
             pace.observe(count, began.elapsed());
-            queue.lock().narrow_to(pace.claims_waiting_max());
+            let shed = queue.lock().narrow_to(pace.claims_waiting_max());
+            self.state.metrics.commands_waiting.dec_by(shed.len() as i64);
+            shed.into_iter().for_each(|(_, reply)| drop(reply.send(Err(Refusal::Busy.into()))));
             match (written, is_failing) {
                 (Err(fault), false) => tracing::error!(%fault, "cannot write to the ledger"),
                 (Ok(()), true) => tracing::info!("writing to the ledger again"),

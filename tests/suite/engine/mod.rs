@@ -6,6 +6,7 @@ mod control;
 mod costs;
 mod faults;
 mod format;
+mod overload;
 mod rig;
 mod tags;
 mod two_nodes;

@@ -28,6 +28,8 @@ pub struct Wire {
     pub is_shared: bool,
     /// Of each statement.
     pub latency: Duration,
+    /// Throttles the database: a statement takes this much longer for each of its values.
+    pub latency_per_value: Duration,
     /// Held for a whole piece of work. It stands for the locks of a database server.
     pub turn: Arc<AsyncMutex<()>>,
     connection: Arc<AsyncMutex<SqliteConnection>>,
@@ -39,7 +41,15 @@ impl Wire {
     pub fn to(connection: Arc<AsyncMutex<SqliteConnection>>, turn: Arc<AsyncMutex<()>>) -> Self {
         let rule: Rule = Box::new(|_, _| Fate::Run);
         let (rule, sent) = (Arc::new(Mutex::new(rule)), Arc::default());
-        Self { is_shared: true, latency: Duration::ZERO, turn, connection, rule, sent }
+        Self {
+            is_shared: true,
+            latency: Duration::ZERO,
+            latency_per_value: Duration::ZERO,
+            turn,
+            connection,
+            rule,
+            sent,
+        }
     }
 
     pub fn set_rule(&self, rule: impl FnMut(&str, &[Value<'_>]) -> Fate + Send + 'static) {
@@ -61,7 +71,7 @@ impl Wire {
     async fn carry(&self, text: &str, values: &[Value<'_>]) -> Result<(String, Result<(), Fault>), Fault> {
         self.sent.lock().push(text.to_owned());
         if !self.latency.is_zero() {
-            tokio::time::sleep(self.latency).await;
+            tokio::time::sleep(self.latency + self.latency_per_value * values.len() as u32).await;
         }
         match self.rule.lock()(text, values) {
             Fate::Run => Ok((text.to_owned(), Ok(()))),
