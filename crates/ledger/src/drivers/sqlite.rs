@@ -12,13 +12,14 @@ use crate::{
 };
 
 /// `synchronous = FULL` is what makes a yes durable: the log is synced before a commit returns. macOS needs
-/// `fullfsync` for that. The rarer checkpoint writes a page that many batches touched only once.
+/// `fullfsync` for that. The rarer checkpoint writes a page that many batches touched only once. SQLite
+/// walks its whole page cache at most commits, so a larger one is slower.
 const WRITER_SETTINGS: &str = "
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;
     PRAGMA wal_autocheckpoint = 4096;
     PRAGMA journal_size_limit = 67108864;
-    PRAGMA cache_size = -32768;
+    PRAGMA cache_size = -8192;
 ";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
