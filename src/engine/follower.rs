@@ -6,7 +6,7 @@ use doorbuster_core::{Moment, Refusal, Sale, SaleId};
 use doorbuster_ledger::{Fault, VersionQuery};
 use parking_lot::Mutex;
 use tokio::{
-    sync::{Notify, watch},
+    sync::{Notify, SetOnce},
     time::{Instant, sleep, sleep_until, timeout},
 };
 
@@ -37,8 +37,8 @@ pub(super) struct Follower {
 #[derive(Default)]
 struct NextPoll {
     named: BTreeSet<SaleId>,
-    /// Sends once if the poll passes, and is dropped if it fails.
-    passed: watch::Sender<()>,
+    /// Unlike a `watch`, this wakes its waiters in a fixed order, which a seeded simulation needs.
+    passed: Arc<SetOnce<bool>>,
 }
 
 impl Follower {
@@ -52,15 +52,15 @@ impl Follower {
 
     /// Returns once the sale's snapshot shows all that was committed before this call.
     pub async fn catch_up(&self, sale: &SaleId) -> Result<(), Refusal> {
-        let mut passed = {
+        let passed = {
             let mut next = self.next_poll.lock();
             if next.named.len() <= NAMED_MAX && !next.named.contains(sale) {
                 next.named.insert(sale.clone());
                 self.someone_waits.notify_one();
             }
-            next.passed.subscribe()
+            next.passed.clone()
         };
-        passed.changed().await.map_err(|_| Refusal::Busy)
+        if *passed.wait().await { Ok(()) } else { Err(Refusal::Busy) }
     }
 
     pub async fn follow(&self) {
@@ -77,9 +77,10 @@ impl Follower {
                 let since = polled_at.min(self.state.clock.now()).millis() - COMMIT_LAG_MAX_MS;
                 VersionQuery { changed_since: Moment::from_millis(since), named: named.into_iter().collect() }
             };
-            match self.state.snapshots.settle_doubts(self.poll(query)).await {
+            let polled = self.state.snapshots.settle_doubts(self.poll(query)).await;
+            let _ = passed.set(polled.is_ok());
+            match polled {
                 Ok(now) => {
-                    passed.send_replace(());
                     self.state.metrics.ledger_up.set(1);
                     polled_at = now;
                     if began >= sweep_at {
@@ -91,7 +92,6 @@ impl Follower {
                     }
                 }
                 Err(fault) => {
-                    drop(passed);
                     self.state.metrics.ledger_up.set(0);
                     self.state.metrics.ledger_faults.inc();
                     if !std::mem::replace(&mut is_failing, true) {
