@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use base64::{Engine as _, engine::general_purpose::URL_SAFE_NO_PAD};
-use doorbuster_core::{BuyerId, Claim, Command, Moment, Order, OrderId, Refusal, SaleId, Tag};
+use doorbuster_core::{BuyerId, Claim, Command, IdempotencyKey, Moment, Order, OrderId, Refusal, SaleId, Tag};
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep};
 
@@ -27,13 +27,17 @@ struct Content {
     deadline: Moment,
     /// How many the sale had before this claim.
     verdicts: i64,
+    /// So that a retry which times out is still given its key's order.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key: Option<IdempotencyKey>,
 }
 
 impl Engine {
     /// Must be made before the claim is published, or its own verdict could be among those counted.
     pub(super) fn ticket_for(&self, claim: &Claim) -> Ticket {
         let verdicts = self.state.snapshots.read(&claim.sale, |snapshot| snapshot.sale.verdicts).unwrap_or(0);
-        let content = Content { sale: claim.sale.clone(), claim: claim.id, deadline: claim.deadline, verdicts };
+        let (sale, key) = (claim.sale.clone(), claim.key.clone());
+        let content = Content { sale, claim: claim.id, deadline: claim.deadline, verdicts, key };
         let sealed = self.seals.seal(&["ticket", claim.buyer.as_str()], &content);
         Ticket { text: URL_SAFE_NO_PAD.encode(sealed), deadline: claim.deadline }
     }
@@ -68,7 +72,7 @@ impl Engine {
     }
 
     async fn outcome_of(&self, ticket: &Content, buyer: &BuyerId) -> Result<Option<Order>, Failure> {
-        let Content { ref sale, claim, deadline, verdicts } = *ticket;
+        let Content { ref sale, claim, deadline, verdicts, ref key } = *ticket;
         let is_overdue = self.now() > deadline;
         // With no order of this buyer's and no new verdict in the sale, memory shows that nothing has happened.
         let is_undecided = self.state.snapshots.read(sale, |snapshot| {
@@ -81,7 +85,8 @@ impl Engine {
             Some(outcome) => Ok(Some(outcome?)),
             // Once this is committed, a late delivery cannot make an order that the buyer was told had failed.
             None if is_overdue => {
-                order_of(self.writer.command(Command::TimeOut(sale.clone(), claim))?.await?, None).map(Some)
+                let time_out = Command::TimeOut(sale.clone(), claim, key.clone().map(|key| (buyer.clone(), key)));
+                order_of(self.writer.command(time_out)?.await?, None).map(Some)
             }
             None => Ok(None),
         }

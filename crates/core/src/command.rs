@@ -15,8 +15,8 @@ pub enum Command {
     ClaimTogether(Vec<Claim>),
     /// A claim that may arrive again, so its outcome is recorded under its id, whatever it is.
     Queued(Claim),
-    /// Records `timed_out` for a queued claim, unless it has an outcome.
-    TimeOut(SaleId, OrderId),
+    /// Records `timed_out` for a queued claim, unless it has an outcome or its buyer's key has made an order.
+    TimeOut(SaleId, OrderId, Option<(BuyerId, IdempotencyKey)>),
     Checkout(Checkout, CheckoutCommand),
     CreateSale(Box<SaleTerms>),
     Sale(SaleId, SaleCommand),
@@ -106,7 +106,7 @@ impl Command {
             Self::Claim(_) | Self::ClaimTogether(_) | Self::Queued(_) => (None, &[][..]),
             Self::Checkout(checkout, _) => (None, &checkout.orders[..]),
             Self::CreateSale(terms) => (Some(&terms.id), &[][..]),
-            Self::Sale(sale, _) | Self::TimeOut(sale, _) => (Some(sale), &[][..]),
+            Self::Sale(sale, _) | Self::TimeOut(sale, ..) => (Some(sale), &[][..]),
         };
         self.claims().iter().map(|claim| &claim.sale).chain(sale).chain(orders.iter().map(|(sale, _)| sale))
     }

@@ -105,6 +105,12 @@ async fn load_for_claims(
             keys.extend(claim.key.as_ref().map(|key| Tag::of_key(&claim.sale, &claim.buyer, key)));
         }
     }
+    for command in &batch.commands {
+        if let Command::TimeOut(sale, _, Some((buyer, key))) = command {
+            orders_placed = books.sale(sale).map_or(0, |sale| sale.orders_placed).max(orders_placed);
+            keys.push(Tag::of_key(sale, buyer, key));
+        }
+    }
     load_holdings(link, books, buyers, orders_placed).await?;
 
     let ids = tags::find(link, &distinct(keys), orders_placed).await?;
@@ -117,7 +123,7 @@ async fn load_for_claims(
 
 async fn load_for_queued(link: &mut Link, books: &mut Books, commands: &[Command]) -> Result<(), Fault> {
     let claims = commands.iter().filter_map(|command| match command {
-        Command::Queued(Claim { id, .. }) | Command::TimeOut(_, id) => Some(*id),
+        Command::Queued(Claim { id, .. }) | Command::TimeOut(_, id, _) => Some(*id),
         _ => None,
     });
     let records = verdicts::records(link, &claims.collect::<Vec<_>>()).await?;

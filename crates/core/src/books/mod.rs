@@ -20,7 +20,8 @@ use crate::{
 /// - those sales, before anything else;
 /// - for a claim: the checkout that its key made, and the buyer's held and paid orders if the sale has a limit or the
 ///   batch may give it one;
-/// - for a queued claim or its time-out: the order with its id, or its verdict and the orders that this names;
+/// - for a queued claim or its time-out: the order with its id, or its verdict and the orders that this names,
+///   and the order that its key made;
 /// - for a checkout: its orders, payments and refunds, and to pay one that has expired, or may in this batch, its
 ///   buyer's held and paid orders;
 /// - for a keyed restock: the one with its key.
@@ -144,7 +145,9 @@ impl Books {
         match command {
             Command::Claim(_) | Command::ClaimTogether(_) => self.place(command.claims()).map(Done::Orders),
             Command::Queued(claim) => self.place_once(claim).map(|order| Done::Orders(vec![order])),
-            Command::TimeOut(sale, claim) => self.time_out(sale, *claim).map(|order| Done::Orders(vec![order])),
+            Command::TimeOut(sale, claim, key) => {
+                self.time_out(sale, *claim, key.as_ref()).map(|order| Done::Orders(vec![order]))
+            }
             Command::Checkout(checkout, command) => self.apply_to_checkout(checkout, command).map(Done::Orders),
             Command::CreateSale(terms) => self.create_sale(terms).map(|sale| Done::Sale(Box::new(sale))),
             Command::Sale(sale, command) => self.operate(sale, command).map(|sale| Done::Sale(Box::new(sale))),

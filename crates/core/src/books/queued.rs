@@ -1,7 +1,7 @@
 //! Decides each queued claim once, however often it is delivered.
 
 use super::{Books, Tracked};
-use crate::{Claim, Order, OrderId, Refusal, SaleId, Verdict};
+use crate::{BuyerId, Claim, IdempotencyKey, Order, OrderId, Refusal, SaleId, Verdict};
 
 impl Books {
     pub(super) fn place_once(&mut self, claim: &Claim) -> Result<Order, Refusal> {
@@ -14,8 +14,17 @@ impl Books {
         outcome
     }
 
-    pub(super) fn time_out(&mut self, sale: &SaleId, claim: OrderId) -> Result<Order, Refusal> {
-        self.earlier_outcome(claim).unwrap_or_else(|| self.record(sale, claim, Err(Refusal::TimedOut)))
+    /// A replay comes before the deadline here too, or a retry that the broker lost would be told it had failed.
+    pub(super) fn time_out(
+        &mut self,
+        sale: &SaleId,
+        claim: OrderId,
+        key: Option<&(BuyerId, IdempotencyKey)>,
+    ) -> Result<Order, Refusal> {
+        self.earlier_outcome(claim).unwrap_or_else(|| {
+            let replayed = key.and_then(|key| self.order(*self.sales.get(sale)?.keys.get(key)?)).cloned();
+            self.record(sale, claim, replayed.ok_or(Refusal::TimedOut))
+        })
     }
 
     fn earlier_outcome(&self, claim: OrderId) -> Option<Result<Order, Refusal>> {

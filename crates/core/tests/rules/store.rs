@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use doorbuster_core::{
     Books, BuyerId, Changes, Checkout, CheckoutCommand, Claim, Command, Event, IdempotencyKey, Moment, Order, OrderId,
-    OrderStatus, Outcome, Payment, Reference, Refund, Restock, Sale, SaleCommand, SaleId,
+    OrderStatus, Outcome, Payment, Reference, Refund, Restock, Sale, SaleCommand, SaleId, Verdict,
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -15,6 +15,7 @@ pub struct Store {
     pub refunds: BTreeMap<(OrderId, Reference), Refund>,
     pub restocks: BTreeMap<(SaleId, IdempotencyKey), Restock>,
     pub events: BTreeMap<SaleId, Vec<Event>>,
+    pub verdicts: BTreeMap<OrderId, Verdict>,
 }
 
 impl Store {
@@ -33,10 +34,18 @@ impl Store {
         let (mut orders, mut checkouts, mut restocks) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
         for command in batch {
             for claim in command.claims() {
-                orders.extend(self.made_by_key(claim));
+                orders.extend(claim.key.iter().flat_map(|key| self.made_by_key(&claim.sale, &claim.buyer, key)));
                 if self.may_be_limited(&claim.sale, batch) {
                     orders.extend(self.held_and_paid(&claim.sale, &claim.buyer));
                 }
+            }
+            if let Command::Queued(Claim { id, .. }) | Command::TimeOut(_, id, _) = command {
+                let verdict = self.verdicts.get(id).inspect(|verdict| books.load_verdict(*id, Verdict::clone(verdict)));
+                let named = verdict.map_or(std::slice::from_ref(id), Verdict::orders);
+                orders.extend(named.iter().filter_map(|id| self.orders.get(id)));
+            }
+            if let Command::TimeOut(sale, _, Some((buyer, key))) = command {
+                orders.extend(self.made_by_key(sale, buyer, key));
             }
             if let Command::Checkout(checkout, action) = command {
                 checkouts.insert(checkout.id);
@@ -64,10 +73,8 @@ impl Store {
     }
 
     /// A replay answers with the whole checkout, so the keyed order brings the others along.
-    fn made_by_key(&self, claim: &Claim) -> Vec<&Order> {
-        let has_key = |order: &&Order| {
-            claim.key.is_some() && order.key == claim.key && order.sale == claim.sale && order.buyer == claim.buyer
-        };
+    fn made_by_key(&self, sale: &SaleId, buyer: &BuyerId, key: &IdempotencyKey) -> Vec<&Order> {
+        let has_key = |order: &&Order| order.key.as_ref() == Some(key) && order.sale == *sale && order.buyer == *buyer;
         let Some(keyed) = self.orders.values().find(has_key) else { return Vec::new() };
         self.orders.values().filter(|order| order.checkout_id() == keyed.checkout_id()).collect()
     }
@@ -129,6 +136,9 @@ impl Store {
         }
         for (sale, key, restock) in changes.new_restocks {
             insert_new(&mut self.restocks, (sale, key), restock);
+        }
+        for (claim, verdict) in changes.new_verdicts {
+            insert_new(&mut self.verdicts, claim, verdict);
         }
     }
 }

@@ -1,10 +1,10 @@
 //! What ledgers have stored and clients have read. A failure here calls for a migration, not a new expected value.
 
-use doorbuster_core::{Event, OrderId, OrderStatus, PaymentStatus, RefusalCode, Switch, Tag};
+use doorbuster_core::{Event, OrderId, OrderStatus, PaymentStatus, RefusalCode, Switch, Tag, Verdict};
 use serde_json::json;
 
 use super::shop::Shop;
-use crate::samples::{from_json, text};
+use crate::samples::{at, from_json, text};
 
 /// SipHash-1-3 with a zero key, over each part and a NUL. The values come from a separate implementation.
 #[test]
@@ -37,6 +37,27 @@ fn events_are_stored_as_arrays() {
     for (event, stored) in pinned {
         assert_eq!(serde_json::to_string(&event).unwrap(), stored);
         assert_eq!(serde_json::from_str::<Event>(stored).unwrap(), event);
+    }
+}
+
+#[test]
+fn verdicts_are_stored_under_their_names() {
+    let invalid = Verdict::Invalid { field: "sku".to_owned(), reason: "is required".to_owned() };
+    let pinned = [
+        (Verdict::Replayed(OrderId(i64::MAX)), r#"{"replayed":"9223372036854775807"}"#),
+        (Verdict::LimitReached(vec![OrderId(8), OrderId(7)]), r#"{"limit_reached":["8","7"]}"#),
+        (invalid, r#"{"invalid":{"field":"sku","reason":"is required"}}"#),
+        (Verdict::NotStarted(at(0)), r#"{"not_started":"2027-01-15T08:00:00.000Z"}"#),
+        (Verdict::NotFound, r#""not_found""#),
+        (Verdict::KeyReused, r#""key_reused""#),
+        (Verdict::Ended, r#""ended""#),
+        (Verdict::Paused, r#""paused""#),
+        (Verdict::SoldOut, r#""sold_out""#),
+        (Verdict::TimedOut, r#""timed_out""#),
+    ];
+    for (verdict, stored) in pinned {
+        assert_eq!(serde_json::to_string(&verdict).unwrap(), stored);
+        assert_eq!(serde_json::from_str::<Verdict>(stored).unwrap(), verdict);
     }
 }
 

@@ -5,11 +5,14 @@
 
 mod claims;
 mod operator;
+mod queued;
 mod settling;
 
+use std::collections::BTreeMap;
+
 use doorbuster_core::{
-    BuyerId, Command, Done, Event, IdempotencyKey, Moment, Order, OrderStatus, Payment, Refund, Refusal, RefusalCode,
-    Restock, Sale, SaleId, Sku, Switch,
+    BuyerId, Command, Done, Event, IdempotencyKey, Moment, Order, OrderId, OrderStatus, Payment, Refund, Refusal,
+    RefusalCode, Restock, Sale, SaleId, Sku, Switch,
 };
 
 use crate::store::Store;
@@ -46,6 +49,8 @@ pub struct Model {
     refunds: Vec<Refund>,
     restocks: Vec<(SaleId, IdempotencyKey, Restock)>,
     events: Vec<(SaleId, Event)>,
+    /// What each queued claim came to.
+    decided: BTreeMap<OrderId, Verdict<OrderId>>,
 }
 
 impl Model {
@@ -59,6 +64,7 @@ impl Model {
             refunds: Vec::new(),
             restocks: Vec::new(),
             events: Vec::new(),
+            decided: BTreeMap::new(),
         }
     }
 
@@ -70,7 +76,8 @@ impl Model {
     pub fn decide(&mut self, command: &Command) -> Verdict<Done> {
         let sale = match command {
             Command::Claim(claim) => return self.place(std::slice::from_ref(claim)).map(Done::Orders),
-            Command::Queued(_) | Command::TimeOut(..) => panic!("histories hold no queued claims"),
+            Command::Queued(claim) => return self.deliver(claim).map(Done::Orders),
+            Command::TimeOut(sale, claim, key) => return self.time_out(sale, *claim, key.as_ref()).map(Done::Orders),
             Command::ClaimTogether(claims) => return self.place(claims).map(Done::Orders),
             Command::Checkout(checkout, command) => return self.settle(checkout.id, command).map(Done::Orders),
             Command::CreateSale(terms) => self.create(terms).map(|()| &terms.id)?,
@@ -79,7 +86,7 @@ impl Model {
         Ok(Done::Sale(Box::new(self.counted(self.sale(sale)))))
     }
 
-    /// What a ledger should hold by now.
+    /// What a ledger should hold by now, but for its verdicts: each may give any of its claim's reasons.
     pub fn rows(&self) -> Store {
         let mut store = Store {
             sales: self.sales.iter().map(|sale| (sale.id.clone(), self.counted(sale))).collect(),

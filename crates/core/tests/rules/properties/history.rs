@@ -25,7 +25,8 @@ pub struct Batch {
 }
 
 pub fn history(seed: u64) -> Vec<Batch> {
-    let mut author = Author { dice: Dice(seed), model: Model::new(), seconds: 0, last_id: 0, sent: Vec::new() };
+    let mut author =
+        Author { dice: Dice(seed), model: Model::new(), seconds: 0, last_id: 0, sent: Vec::new(), queued: Vec::new() };
     (0..BATCHES).map(|_| author.batch()).collect()
 }
 
@@ -48,6 +49,8 @@ struct Author {
     seconds: i64,
     last_id: i64,
     sent: Vec<Vec<Claim>>,
+    /// The broker may deliver these at any time, and their tickets may time out.
+    queued: Vec<Claim>,
 }
 
 impl Author {
@@ -68,7 +71,7 @@ impl Author {
         if self.model.sales.len() < 2 && !self.dice.one_in(4) {
             return Command::CreateSale(Box::new(self.terms()));
         }
-        match self.dice.below(100) {
+        match self.dice.below(112) {
             0..2 => Command::CreateSale(Box::new(self.terms())),
             2..20 => self.operation(),
             20..44 => self.claims(1),
@@ -77,6 +80,7 @@ impl Author {
                 self.claims(count)
             }
             53..59 => self.retry(),
+            59..71 => self.revisit_queue(),
             _ => self.settlement(),
         }
     }
@@ -174,10 +178,29 @@ impl Author {
         if claims.first().is_some_and(|claim| claim.key.is_some()) {
             self.sent.push(claims.clone());
         }
-        if claims.len() == 1 && !self.dice.one_in(10) {
+        if claims.len() == 1 && self.dice.one_in(3) {
+            self.queued.push(claims[0].clone());
+            self.deliver_or_time_out(claims.remove(0))
+        } else if claims.len() == 1 && !self.dice.one_in(10) {
             Command::Claim(claims.remove(0))
         } else {
             Command::ClaimTogether(claims)
+        }
+    }
+
+    fn revisit_queue(&mut self) -> Command {
+        if self.queued.is_empty() {
+            return self.claims(1);
+        }
+        let claim = self.dice.pick(&self.queued);
+        self.deliver_or_time_out(claim)
+    }
+
+    fn deliver_or_time_out(&mut self, claim: Claim) -> Command {
+        if self.dice.one_in(4) {
+            Command::TimeOut(claim.sale, claim.id, claim.key.map(|key| (claim.buyer, key)))
+        } else {
+            Command::Queued(claim)
         }
     }
 

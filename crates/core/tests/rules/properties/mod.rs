@@ -8,7 +8,7 @@ mod runner;
 
 use std::{collections::BTreeMap, fmt::Debug};
 
-use doorbuster_core::{Books, Claim, Command, Done, Outcome, Refusal, Wish};
+use doorbuster_core::{Books, Claim, Command, Done, OrderId, Outcome, Refusal, Wish};
 
 use self::{
     dice::Dice,
@@ -36,7 +36,9 @@ fn core_agrees_with_the_model() {
                 };
                 ensure!(agrees, "{command:?}\n   gave {outcome:?}\n    not {verdict:?}");
             }
-            same_rows(&store, &model.rows())?;
+            let expected = model.claims_with_verdicts();
+            ensure!(store.verdicts.keys().eq(&expected), "stored {:?}\n   not of {expected:?}", store.verdicts);
+            same_rows(&store, &Store { verdicts: store.verdicts.clone(), ..model.rows() })?;
         }
         Ok(())
     });
@@ -61,15 +63,40 @@ fn no_command_takes_a_buyer_past_the_limit_in_force() {
 }
 
 #[test]
-fn refusal_changes_nothing_but_to_record_a_due_payment() {
+fn refusal_changes_nothing_but_to_record_a_due_payment_or_a_verdict() {
     assert_for_every_seed(|history| {
-        each_command(history, |before, _, outcome, after| match outcome {
+        each_command(history, |before, command, outcome, after| match outcome {
             Ok(_) => Ok(()),
             Err(Refusal::RefundDue) if after.payments.len() == before.payments.len() + 1 => {
                 same_table(&after.orders, &before.orders)?;
                 same_table(&after.refunds, &before.refunds)
             }
+            Err(_) if queued_id(command).is_some_and(|claim| !before.verdicts.contains_key(&claim)) => {
+                ensure!(after.verdicts.len() == before.verdicts.len() + 1, "{command:?} left no verdict");
+                same_rows(
+                    &Store { sales: before.sales.clone(), verdicts: before.verdicts.clone(), ..after.clone() },
+                    before,
+                )
+            }
             Err(_) => same_rows(after, before),
+        })
+    });
+}
+
+#[test]
+fn queued_claim_keeps_its_first_outcome_and_changes_nothing_again() {
+    assert_for_every_seed(|history| {
+        let mut first_outcomes = BTreeMap::new();
+        each_command(history, |before, command, outcome, after| {
+            let Some(claim) = queued_id(command) else { return Ok(()) };
+            let gist = match outcome {
+                Ok(Done::Orders(orders)) => Ok(orders[0].id),
+                Ok(Done::Sale(sale)) => return Err(format!("{command:?} gave {sale:?}")),
+                Err(refusal) => Err(refusal.code()),
+            };
+            let Some(first) = first_outcomes.insert(claim, gist) else { return Ok(()) };
+            ensure!(gist == first, "{command:?} gave {gist:?} after {first:?}");
+            same_rows(after, before)
         })
     });
 }
@@ -129,6 +156,13 @@ fn each_command(history: &[Batch], mut check: impl FnMut(&Store, &Command, &Outc
     Ok(())
 }
 
+fn queued_id(command: &Command) -> Option<OrderId> {
+    match command {
+        Command::Queued(Claim { id, .. }) | Command::TimeOut(_, id, _) => Some(*id),
+        _ => None,
+    }
+}
+
 /// A sale's version counts transactions, so it alone may depend on the split.
 fn play_without_sale_versions(history: &[Batch]) -> (Vec<Outcome>, Store) {
     let mut store = Store::default();
@@ -143,12 +177,13 @@ fn play_without_sale_versions(history: &[Batch]) -> (Vec<Outcome>, Store) {
 }
 
 fn same_rows(found: &Store, expected: &Store) -> Check {
-    let Store { sales, orders, payments, refunds, restocks, events } = found;
+    let Store { sales, orders, payments, refunds, restocks, events, verdicts } = found;
     same_table(orders, &expected.orders)?;
     same_table(sales, &expected.sales)?;
     same_table(payments, &expected.payments)?;
     same_table(refunds, &expected.refunds)?;
     same_table(restocks, &expected.restocks)?;
+    same_table(verdicts, &expected.verdicts)?;
     same_table(events, &expected.events)
 }
 

@@ -6,7 +6,7 @@ use doorbuster_core::{
     CheckoutCommand, Claim, Command, Done, Order, OrderStatus, Outcome, Phase, Refusal, RefusalCode, SaleCommand,
 };
 
-use super::{each_command, history::history, runner::DEFAULT_SEEDS};
+use super::{each_command, history::history, queued_id, runner::DEFAULT_SEEDS};
 use crate::store::Store;
 
 /// A case met once or twice could vanish with the next change to the generator.
@@ -48,6 +48,24 @@ const CASES: &[&str] = &[
     "claim together: invalid items",
     "claim together: limit_reached",
     "claim together: sold_out",
+    "deliver: changed",
+    "deliver: sold_out",
+    "deliver: limit_reached",
+    "deliver: timed_out",
+    "deliver again: unchanged",
+    "deliver again: invalid sku",
+    "deliver again: key_reused",
+    "deliver again: limit_reached",
+    "deliver again: not_found",
+    "deliver again: not_started",
+    "deliver again: paused",
+    "deliver again: ended",
+    "deliver again: sold_out",
+    "deliver again: timed_out",
+    "time out: changed",
+    "time out: timed_out",
+    "time out too late: unchanged",
+    "time out too late: sold_out",
     "cancel held: changed",
     "cancel cancelled: unchanged",
     "cancel expired: not_cancellable",
@@ -109,6 +127,8 @@ fn default_histories_reach_every_kind_of_outcome() {
 }
 
 fn action(command: &Command, before: &Store) -> String {
+    let is_decided =
+        queued_id(command).is_some_and(|id| before.orders.contains_key(&id) || before.verdicts.contains_key(&id));
     let plain = match command {
         Command::CreateSale(_) => "create",
         Command::Sale(_, SaleCommand::Edit(_)) => "edit",
@@ -118,7 +138,10 @@ fn action(command: &Command, before: &Store) -> String {
         Command::Sale(_, SaleCommand::Restock(restock, _)) if restock.add.get() < 0 => "take stock",
         Command::Sale(_, SaleCommand::Restock(..)) => "add stock",
         Command::ClaimTogether(claims) if claims.len() > 1 => "claim together",
-        Command::Claim(_) | Command::ClaimTogether(_) | Command::Queued(_) => "claim",
+        Command::Claim(_) | Command::ClaimTogether(_) => "claim",
+        Command::Queued(_) if is_decided => "deliver again",
+        Command::Queued(_) => "deliver",
+        Command::TimeOut(..) if is_decided => "time out too late",
         Command::TimeOut(..) => "time out",
         Command::Checkout(checkout, command) => {
             let (verb, order) = match command {
