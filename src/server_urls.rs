@@ -46,12 +46,11 @@ impl ServerUrls {
 }
 
 fn parse_one(text: &str) -> anyhow::Result<Url> {
-    const FORM: &str =
-        "write scheme://user:password@host:port, with `#`, `/`, `?` and `%` in a password percent-encoded";
+    const FORM: &str = "write scheme://user:password@host:port, and percent-encode `#`, `/`, `?` and `%` in a password \
+        and `@` in a parameter";
     let url: Url = text.parse().map_err(|error| anyhow!("this is not a URL ({error}); {FORM}"))?;
     // An `@` past the host means that a password was cut short, and its start would be shown as the host.
-    let is_cut =
-        url.fragment().is_some() || url.path().contains('@') || url.query_pairs().any(|(name, _)| name.contains('@'));
+    let is_cut = url.fragment().is_some() || url[Position::BeforePath..].contains('@');
     ensure!(url.has_authority() && !is_cut, "this is not a server's URL; {FORM}");
     Ok(url)
 }
