@@ -9,3 +9,4 @@ mod engine;
 mod harness;
 #[cfg(feature = "system-tests")]
 mod servers;
+mod simulation;

@@ -1,0 +1,54 @@
+//! Clocks that are wrong, and spells of true time in which something is.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicI64, AtomicU64, Ordering::Relaxed},
+};
+
+use doorbuster_core::{Clock, Moment};
+
+use crate::simulation::{plan::START, world::World};
+
+const SKEW_MAX_MS: u64 = 3000;
+
+pub struct SkewedClock {
+    world: Arc<World>,
+    skew_ms: AtomicI64,
+}
+
+/// The time until which something is frozen, down or full.
+#[derive(Default)]
+pub struct Spell(AtomicU64);
+
+impl SkewedClock {
+    pub fn new(world: Arc<World>) -> Self {
+        Self { world, skew_ms: AtomicI64::new(0) }
+    }
+
+    /// Forwards or back, by up to twice the largest skew.
+    pub fn step(&self) {
+        let skew_ms = self.world.dice.within(0..2 * SKEW_MAX_MS).cast_signed() - SKEW_MAX_MS.cast_signed();
+        self.world.note(format_args!("a clock is now off by {skew_ms} ms"));
+        self.skew_ms.store(skew_ms, Relaxed);
+    }
+}
+
+impl Clock for SkewedClock {
+    fn now(&self) -> Moment {
+        Moment::from_millis(START.millis() + self.world.now_ms().cast_signed() + self.skew_ms.load(Relaxed))
+    }
+}
+
+impl Spell {
+    pub fn last_until(&self, end_ms: u64) {
+        self.0.fetch_max(end_ms, Relaxed);
+    }
+
+    pub fn end_ms(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+
+    pub fn is_on(&self, world: &World) -> bool {
+        world.now_ms() < self.end_ms()
+    }
+}
