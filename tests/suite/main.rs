@@ -5,6 +5,8 @@ mod api;
 mod behaviour;
 #[cfg(unix)]
 mod binary;
+#[cfg(feature = "system-tests")]
+mod cluster;
 mod engine;
 mod harness;
 #[cfg(feature = "system-tests")]

@@ -6,6 +6,7 @@ use std::{
     path::PathBuf,
     process::{ExitStatus, Stdio},
     sync::Arc,
+    time::Duration,
 };
 
 use doorbuster::clock::SystemClock;
@@ -133,8 +134,12 @@ impl Process {
         printed
     }
 
-    pub async fn finish(mut self) -> Finished {
-        let status = timeout(PATIENCE, self.child.wait()).await.expect("it did not exit").unwrap();
+    pub async fn finish(self) -> Finished {
+        self.finish_within(PATIENCE).await
+    }
+
+    pub async fn finish_within(mut self, patience: Duration) -> Finished {
+        let status = timeout(patience, self.child.wait()).await.expect("it did not exit").unwrap();
         Finished { status, stdout: fs::read_to_string(&self.stdout).unwrap(), stderr: self.log() }
     }
 }

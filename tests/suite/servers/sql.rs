@@ -9,6 +9,8 @@ use std::{
     },
 };
 
+use doorbuster_ledger::sql::Sql;
+use sqlx::{Connection, MySqlConnection, PgConnection};
 use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
 
 use super::{Daemon, Port, ServerFolder, output_of, program, programs::conda_program};
@@ -156,6 +158,20 @@ impl Database {
     /// Rows are lines, with tabs between the columns.
     pub async fn sql(&self, statements: &str) -> String {
         self.server.sql_in(Some(&self.name), statements).await
+    }
+
+    /// Their names, one on each line.
+    pub async fn tables(&self) -> String {
+        let schema = if self.server.kind == SqlKind::Postgres { "public" } else { &self.name };
+        self.sql(&format!("SELECT table_name FROM information_schema.tables WHERE table_schema = '{schema}'")).await
+    }
+
+    /// A connection that stays open, to hold a lock with.
+    pub async fn connect(&self) -> Box<dyn Sql> {
+        match self.server.kind {
+            SqlKind::Postgres => Box::new(PgConnection::connect(&self.url()).await.unwrap()),
+            SqlKind::MySql => Box::new(MySqlConnection::connect(&self.url()).await.unwrap()),
+        }
     }
 }
 
