@@ -43,6 +43,9 @@ impl App {
     /// Fails unless every configured server is reached and is fit for its job.
     pub async fn start(settings: Settings, clock: Arc<dyn Clock>) -> anyhow::Result<Self> {
         let Store { ledger, admin_key, token_secret, lock } = Store::open(&settings, &clock).await?;
+        if let Some(setting) = ledger.unflushed_by().await? {
+            tracing::warn!(setting, "the database confirms commits before they are on disk: a crash can lose orders");
+        }
         let ledger_id = ledger.identity(format!("{:012x}", rand::random::<u64>() >> 16)).await?;
         // With the ledger's id in every name, two deployments can share a server even under one prefix.
         let namespace = format!("{}:{ledger_id}", settings.prefix);

@@ -12,6 +12,9 @@ use secrecy::SecretString;
 
 use crate::{engine::Limits, server_urls::ServerUrls, text_file};
 
+/// The one key that is not for `serve`: where the other commands find the server.
+const CLIENT_KEY: &str = "url";
+
 #[derive(Args, Clone, Debug)]
 pub struct Settings {
     /// The address to serve on
@@ -136,6 +139,10 @@ impl Settings {
 pub fn with_file(mut command: Command, path: &Path) -> anyhow::Result<Command> {
     let known = Settings::command();
     for (key, value) in text_file::read_toml(path)? {
+        if let (CLIENT_KEY, Some(url)) = (key.as_str(), value.as_str()) {
+            command = with_default(command, &key, url);
+            continue;
+        }
         let Some(setting) = known.get_arguments().find(|setting| *setting.get_id() == key) else {
             let keys: Vec<_> = known.get_arguments().map(|setting| setting.get_id().as_str()).collect();
             bail!("{}: `{key}` is not a setting; the settings are {}", path.display(), keys.join(", "));
@@ -150,6 +157,28 @@ pub fn with_file(mut command: Command, path: &Path) -> anyhow::Result<Command> {
         command = with_default(command, &key, &text);
     }
     Ok(command)
+}
+
+/// The `DOORBUSTER_*` variables that are no settings. Other programs may own such names, so only one that looks like
+/// a misspelt setting is refused: `DOORBUSTER_LEDGER_URL` would otherwise start a node on an empty embedded ledger.
+pub fn unknown_variables() -> anyhow::Result<Vec<String>> {
+    let command = Settings::command();
+    let settings = command.get_arguments().map(|setting| setting.get_id().as_str());
+    let known: Vec<_> = settings.chain(["config", CLIENT_KEY]).map(str::to_uppercase).collect();
+    let mut unknown = Vec::new();
+    for variable in std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
+        let Some(name) = variable.strip_prefix("DOORBUSTER_") else { continue };
+        // Kubernetes sets such variables for every service whose name starts with ours.
+        if known.iter().any(|known| known == name) || variable.contains("_PORT") || variable.contains("_SERVICE_") {
+            continue;
+        }
+        let is_meant = |known: &&String| name.starts_with(&format!("{known}_")) || strsim::jaro(name, known) > 0.9;
+        if let Some(meant) = known.iter().find(is_meant) {
+            bail!("{variable} is not a setting; did you mean DOORBUSTER_{meant}?");
+        }
+        unknown.push(variable);
+    }
+    Ok(unknown)
 }
 
 fn with_default(command: Command, key: &str, text: &str) -> Command {

@@ -16,6 +16,8 @@ use tempfile::NamedTempFile;
 
 use crate::{clock::SystemClock, config::SecretSettings};
 
+const MOVED_MARK: &str = "moved-to-server";
+
 pub struct DataDir(PathBuf);
 
 /// While this is held, no other server can use the folder.
@@ -51,6 +53,24 @@ impl DataDir {
         }
     }
 
+    /// After this, no server will sell from the embedded ledger.
+    pub fn mark_moved(&self) -> anyhow::Result<()> {
+        let path = self.0.join(MOVED_MARK);
+        keep(draft_of(&path)?, &path)
+    }
+
+    /// A ledger that was copied to a server still has the same stock, and would sell it a second time.
+    pub fn check_not_moved(&self) -> anyhow::Result<()> {
+        let mark = self.0.join(MOVED_MARK);
+        ensure!(
+            !mark.exists(),
+            "the ledger in {} has moved to a server: give --ledger. Only if that copy is not in use, delete {}",
+            self.0.display(),
+            mark.display()
+        );
+        Ok(())
+    }
+
     /// For reading alone, which is safe beside a running server.
     pub async fn read_ledger(&self) -> anyhow::Result<Ledger> {
         let path = self.ledger_path();
@@ -60,6 +80,7 @@ impl DataDir {
 
     /// Creates or upgrades it.
     pub async fn open_ledger(&self, _: &DataDirLock, clock: &Arc<dyn Clock>) -> anyhow::Result<Ledger> {
+        self.check_not_moved()?;
         self.create_ledger_file()?;
         open_with_clock(&self.ledger_path(), Access::ReadWrite, clock).await
     }

@@ -18,7 +18,7 @@ pub(super) struct Options {
     data: DataDirSetting,
 
     #[command(flatten)]
-    ledger: LedgerSetting,
+    pub ledger: LedgerSetting,
 
     /// Audit this sale alone
     #[arg(long, value_name = "ID")]

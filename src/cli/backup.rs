@@ -24,7 +24,7 @@ pub(super) struct Options {
 
     // Read only to be refused: settings that name a server ledger mean that the embedded one is not in use.
     #[command(flatten)]
-    ledger: LedgerSetting,
+    pub ledger: LedgerSetting,
 }
 
 pub(super) async fn backup(options: Options) -> anyhow::Result<()> {

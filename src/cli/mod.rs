@@ -13,7 +13,7 @@ mod token;
 
 use std::{io::Write, num::NonZero, path::PathBuf, process::ExitCode};
 
-use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, parser::ValueSource::CommandLine};
 use reqwest::Url;
 
 use crate::{
@@ -108,11 +108,25 @@ pub fn main() -> ExitCode {
     })
 }
 
-fn run() -> anyhow::Result<ExitCode> {
-    let mut cli = Cli::parse();
-    if let Some(path) = &cli.config {
-        cli = Cli::from_arg_matches(&config::with_file(Cli::command(), path)?.get_matches())?;
+fn parse() -> anyhow::Result<Cli> {
+    let mut matches = Cli::command().get_matches();
+    if let Some(path) = matches.get_one::<PathBuf>("config") {
+        matches = config::with_file(Cli::command(), path)?.get_matches();
     }
+    let mut cli = Cli::from_arg_matches(&matches)?;
+    // Both settings name a ledger to these commands, and a flag beats the environment and the file.
+    if let Command::Audit(audit::Options { ledger, .. })
+    | Command::Backup(backup::Options { ledger, .. })
+    | Command::Restore(backup::Options { ledger, .. }) = &mut cli.command
+    {
+        let is_flag = |id| matches.subcommand().and_then(|(_, given)| given.value_source(id)) == Some(CommandLine);
+        ledger.urls.take_if(|_| is_flag("data_dir") && !is_flag("ledger"));
+    }
+    Ok(cli)
+}
+
+fn run() -> anyhow::Result<ExitCode> {
+    let cli = parse()?;
     // With one core, a scheduler that shares work between threads only adds cost.
     let mut runtime = match std::thread::available_parallelism().map_or(1, NonZero::get) {
         1 => tokio::runtime::Builder::new_current_thread(),
@@ -150,5 +164,7 @@ fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
 /// `localhost:8080` is a valid URL with the scheme `localhost`, which would fail later and obscurely.
 fn server_url(text: &str) -> Result<Url, &'static str> {
     let url = text.parse::<Url>().ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+    // The admin key is the only credential, and messages repeat the address.
+    let url = url.and_then(|mut url| url.set_username("").and(url.set_password(None)).ok().map(|()| url));
     url.ok_or("must be an address such as http://127.0.0.1:8080")
 }

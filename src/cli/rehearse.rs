@@ -20,7 +20,7 @@ const EXIT_INTERRUPTED: u8 = 130;
 #[derive(clap::Args)]
 pub(super) struct Options {
     /// Play the sale in this TOML or JSON file, opened now [default: the 6.18 sale]
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["url", "sale"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["urls", "sale"])]
     sale_file: Option<PathBuf>,
 
     /// Print JSON
@@ -81,11 +81,11 @@ struct CrowdOptions {
 struct Running {
     // No variable sets this: one that was exported for other commands must not aim a crowd at a real server.
     /// The server's address; repeat it to spread the crowd over nodes
-    #[arg(long, requires = "sale", value_parser = super::server_url)]
-    url: Vec<Url>,
+    #[arg(long = "url", value_name = "URL", requires = "sale", value_parser = super::server_url)]
+    urls: Vec<Url>,
 
     /// The sale to make a throwaway copy of; it is only read
-    #[arg(long, requires = "url", value_name = "ID")]
+    #[arg(long, requires = "urls", value_name = "ID")]
     sale: Option<SaleId>,
 
     #[command(flatten)]
@@ -112,7 +112,7 @@ pub(super) async fn run(options: Options) -> anyhow::Result<ExitCode> {
 }
 
 async fn play(options: &Options) -> anyhow::Result<Report> {
-    let (crowd, Running { url: urls, sale, credentials }) = (options.crowd.crowd()?, &options.running);
+    let (crowd, Running { urls, sale, credentials }) = (options.crowd.crowd()?, &options.running);
     // Each connection is a file descriptor, and the usual soft limit is 1,024.
     rlimit::increase_nofile_limit(u64::MAX)?;
     let (signal, stop) = (super::serve::stop_signal()?, CancellationToken::new());

@@ -5,11 +5,15 @@ use std::{io::IsTerminal, sync::Arc};
 use crate::{
     app::App,
     clock::SystemClock,
-    config::{LogFormat, Settings},
+    config::{self, LogFormat, Settings},
 };
 
 pub(super) async fn run(settings: Settings) -> anyhow::Result<()> {
+    let unknown = config::unknown_variables()?;
     let (app, stop) = start(settings).await?;
+    if !unknown.is_empty() {
+        tracing::warn!(?unknown, "these environment variables are not settings");
+    }
     super::print(format_args!("Listening on http://{}", app.address()?))?;
     app.run(stop).await?;
     tracing::info!("stopped");
@@ -21,9 +25,11 @@ pub(super) async fn start(settings: Settings) -> anyhow::Result<(App, impl Futur
     start_logging(&settings);
     // Each buyer is a file descriptor, and the usual soft limit is 1,024.
     let files_max = rlimit::increase_nofile_limit(u64::MAX)?;
+    let ledger = if settings.ledger.urls.is_some() { "server" } else { "embedded" };
+    let (redis, amqp) = (settings.redis.is_some(), settings.amqp.is_some());
     let app = App::start(settings, Arc::new(SystemClock)).await?;
     let stop = stop_signal()?;
-    tracing::info!(address = %app.address()?, version = env!("CARGO_PKG_VERSION"), files_max, "listening");
+    tracing::info!(address = %app.address()?, version = env!("CARGO_PKG_VERSION"), ledger, redis, amqp, files_max, "listening");
     Ok((app, async {
         stop.await;
         tracing::info!("stopping: answering the requests in hand");

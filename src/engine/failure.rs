@@ -17,7 +17,7 @@ pub enum Failure {
 impl From<Fault> for Failure {
     fn from(fault: Fault) -> Self {
         match fault.kind() {
-            FaultKind::Unavailable | FaultKind::Full | FaultKind::Conflict => Refusal::Busy.into(),
+            FaultKind::Unavailable | FaultKind::Full | FaultKind::Conflict | FaultKind::Locked => Refusal::Busy.into(),
             FaultKind::Unknown => Self::OutcomeUnknown,
             FaultKind::Rejected => {
                 tracing::error!(%fault, "the ledger rejected a request");

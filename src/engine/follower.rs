@@ -18,10 +18,10 @@ const POLL_INTERVAL: Duration = Duration::from_millis(200);
 const POLL_GAP_MIN: Duration = Duration::from_millis(20);
 /// A poll asks only about sales that changed lately. A commit can land well after the time that it carries...
 const COMMIT_LAG_MAX_MS: i64 = 10_000;
-/// ...and in case one was later still, every sale is compared this often.
+/// ...and in case one was later still, every sale is compared this often, or a millisecond per sale if that is longer.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(4);
-/// A crowd that names more sales than this gets a sweep instead.
-const NAMED_MAX: usize = 255;
+/// Of one poll. Ids that this node does not know get only half the room, so that made-up ones cannot take it all.
+const NAMED_MAX: usize = 4094;
 const SALES_PER_READ: usize = 256;
 const BUYERS_PER_READ: i64 = 32_768;
 const LOAD_INTERVAL: Duration = Duration::from_secs(1);
@@ -54,7 +54,11 @@ impl Follower {
     pub async fn catch_up(&self, sale: &SaleId) -> Result<(), Refusal> {
         let passed = {
             let mut next = self.next_poll.lock();
-            if next.named.len() <= NAMED_MAX && !next.named.contains(sale) {
+            if !next.named.contains(sale) {
+                let is_known = self.state.snapshots.read(sale, |_| ()).is_some();
+                if next.named.len() >= if is_known { NAMED_MAX } else { NAMED_MAX / 2 } {
+                    return Err(Refusal::Busy);
+                }
                 next.named.insert(sale.clone());
                 self.someone_waits.notify_one();
             }
@@ -70,8 +74,7 @@ impl Follower {
             let _ = timeout(POLL_INTERVAL, self.someone_waits.notified()).await;
             let began = Instant::now();
             let NextPoll { named, passed } = std::mem::take(&mut *self.next_poll.lock());
-            let is_sweep = began >= sweep_at || named.len() > NAMED_MAX;
-            let query = if is_sweep {
+            let query = if began >= sweep_at {
                 VersionQuery { changed_since: Moment::EPOCH, named: Vec::new() }
             } else {
                 let since = polled_at.min(self.state.clock.now()).millis() - COMMIT_LAG_MAX_MS;
@@ -84,7 +87,8 @@ impl Follower {
                     self.state.metrics.ledger_up.set(1);
                     polled_at = now;
                     if began >= sweep_at {
-                        sweep_at = began + SWEEP_INTERVAL;
+                        sweep_at =
+                            began + SWEEP_INTERVAL.max(Duration::from_millis(self.state.snapshots.count() as u64));
                         self.state.snapshots.forget_old_buyers(now);
                     }
                     if std::mem::take(&mut is_failing) {

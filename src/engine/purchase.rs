@@ -118,6 +118,16 @@ impl Engine {
         })
     }
 
+    /// Such a buyer is nearly always retrying or flooding, and would take a place in the queue and a verdict's row
+    /// for an answer that the writer can give at once.
+    fn has_had_their_share(&self, claim: &Claim) -> bool {
+        let has = self.state.snapshots.read(&claim.sale, |snapshot| {
+            snapshot.sale.per_buyer_limit.is_some_and(|limit| limit.get() <= claim.wish.quantity.get())
+                && snapshot.has_seen(Tag::of_buyer(&claim.sale, &claim.buyer))
+        });
+        has == Some(true)
+    }
+
     async fn enqueue(
         &self,
         broker: &dyn Broker,
@@ -126,7 +136,9 @@ impl Engine {
     ) -> Result<Purchase, Failure> {
         let depth = broker.backlog().map_or(0, |backlog| backlog.depth);
         // The queue is one for all sales, so a quiet sale goes round a crowd that another has drawn.
-        if self.shares.count(&admitted.claim().sale, depth) && depth >= LONG_BACKLOG.min(self.limits.backlog_max) {
+        let is_stuck =
+            || self.shares.count(&admitted.claim().sale, depth) && depth >= LONG_BACKLOG.min(self.limits.backlog_max);
+        if self.has_had_their_share(admitted.claim()) || is_stuck() {
             match async { self.writer.claim(admitted.clone())?.await }.await {
                 Err(Failure::Refused(Refusal::Busy)) => {}
                 decided => return order_of(decided?, None).map(Purchase::Order),

@@ -59,6 +59,10 @@ impl Snapshots {
         }
     }
 
+    pub fn count(&self) -> usize {
+        self.sales.read().len()
+    }
+
     /// In the order of their ids.
     pub fn current(&self, now: Moment) -> Vec<Arc<Sale>> {
         let all = self.sales.read().values().map(|snapshot| snapshot.read().sale.clone()).collect::<Vec<_>>();

@@ -118,7 +118,8 @@ impl Writer {
         Ok(Answer(answer))
     }
 
-    /// A batch that the ledger rejects is tried again in halves, so that one bad command fails alone.
+    /// A batch that the ledger rejects is tried again in halves, so that one bad command fails alone. One that
+    /// cannot get its locks is tried again sale by sale, for the same reason.
     async fn write(&self, commands: Vec<Command>, replies: Vec<Reply>) -> Result<(), Fault> {
         let mut parts = vec![(commands, replies)];
         let mut result = Ok(());
@@ -134,6 +135,13 @@ impl Writer {
                     let (first, second) = batch.commands.split_at(replies.len() / 2);
                     parts.push((second.to_vec(), replies.split_off(first.len())));
                     parts.push((first.to_vec(), replies));
+                }
+                Err(fault) if fault.kind() == FaultKind::Locked && spans_sales(&batch.commands) => {
+                    let mut by_sale: BTreeMap<_, (Vec<_>, Vec<_>)> = BTreeMap::new();
+                    for (command, reply) in batch.commands.iter().zip(replies) {
+                        by_sale.entry(command.sales().next()).or_default().extend([(command.clone(), reply)]);
+                    }
+                    parts.extend(by_sale.into_values());
                 }
                 Err(fault) => {
                     let failure = Failure::from(fault.clone());
@@ -177,6 +185,10 @@ impl Writer {
         });
         known.collect()
     }
+}
+
+fn spans_sales(commands: &[Command]) -> bool {
+    commands.windows(2).any(|pair| pair[0].sales().next() != pair[1].sales().next())
 }
 
 fn lane_of(sale: &SaleId, lanes: usize) -> usize {

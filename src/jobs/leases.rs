@@ -2,8 +2,11 @@
 
 use std::time::Duration;
 
-use doorbuster_ledger::{Exclusion, Leases, Ledger, Member};
-use tokio::{sync::watch, time::sleep};
+use doorbuster_ledger::{Exclusion, Leases, Ledger, Member, NODE_LEASE_MS};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep},
+};
 
 use crate::engine::{Engine, NodeId};
 
@@ -18,6 +21,13 @@ pub struct Membership {
 impl Membership {
     /// Fails if the nodes that are running have other secrets.
     pub async fn join(ledger: &Ledger, member: Member) -> anyhow::Result<Self> {
+        if ledger.last_seen_nodes_differ(member.clone()).await? {
+            // If they are running, this node is refused now; if they were only cut off, they are back within a lease.
+            let came_at = Instant::now();
+            while !ledger.any_node_running().await? && came_at.elapsed().as_millis() < NODE_LEASE_MS as u128 {
+                sleep(HEARTBEAT_INTERVAL).await;
+            }
+        }
         Ok(Self { leases: ledger.heartbeat(member.clone()).await??, member })
     }
 

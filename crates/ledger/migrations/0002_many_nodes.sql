@@ -20,3 +20,8 @@ CREATE TABLE verdicts (
 ) {TABLE};
 
 ALTER TABLE sales ADD COLUMN verdicts {INT} NOT NULL DEFAULT 0;
+
+-- Lets a poll find the sales that changed lately. It is coarse so that most commits leave the index alone.
+ALTER TABLE sales ADD COLUMN changed_period {INT} NOT NULL DEFAULT 0;
+
+CREATE INDEX sales_by_change ON sales (changed_period);

@@ -47,8 +47,8 @@ pub struct SaleUpdate {
 
 pub(crate) async fn decide(link: &mut Link, batch: &Batch) -> Result<Decided, Fault> {
     let ids = distinct(batch.commands.iter().flat_map(Command::sales).collect());
-    sales::lock(link, &ids).await?;
-    let locked = sales::by_ids(link, &ids).await?;
+    let ids = sales::lock(link, &ids).await?;
+    let locked = sales::by_ids(link, &ids.iter().collect::<Vec<_>>()).await?;
     // Read after the wait for the lock, so that a claim's deadline and a sale's end are judged as of now.
     let now = sales::now(link).await?;
 

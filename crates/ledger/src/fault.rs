@@ -17,6 +17,8 @@ pub enum FaultKind {
     Full,
     /// Another transaction was in the way; a second try may pass.
     Conflict,
+    /// Another transaction has held a lock for as long as this one may wait.
+    Locked,
     /// This work will fail however often it is tried.
     Rejected,
     /// The commit was sent, and may or may not have happened.
@@ -41,9 +43,14 @@ impl Fault {
         Self::new(FaultKind::Rejected, cause)
     }
 
-    /// Silence in answer to a commit proves nothing.
-    pub(crate) fn during_commit(self) -> Self {
-        if self.kind == FaultKind::Unavailable { Self { kind: FaultKind::Unknown, ..self } } else { self }
+    /// Silence in answer to a commit proves nothing. Nor does a server's full disk: its recovery may yet find the
+    /// commit in its log.
+    pub(crate) fn during_commit(self, is_on_server: bool) -> Self {
+        match self.kind {
+            FaultKind::Unavailable => Self { kind: FaultKind::Unknown, ..self },
+            FaultKind::Full if is_on_server => Self { kind: FaultKind::Unknown, ..self },
+            _ => self,
+        }
     }
 }
 
@@ -52,7 +59,7 @@ impl fmt::Display for Fault {
         match self.kind {
             FaultKind::Unavailable => write!(out, "the ledger is unavailable: {}", self.cause),
             FaultKind::Unknown => write!(out, "the ledger did not confirm a commit: {}", self.cause),
-            FaultKind::Full | FaultKind::Conflict | FaultKind::Rejected => self.cause.fmt(out),
+            FaultKind::Full | FaultKind::Conflict | FaultKind::Locked | FaultKind::Rejected => self.cause.fmt(out),
         }
     }
 }

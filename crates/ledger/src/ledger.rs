@@ -88,8 +88,22 @@ impl Ledger {
         })
     }
 
+    /// Whether the nodes that were last seen running, however long ago, have other secrets than this one.
+    pub async fn last_seen_nodes_differ(&self, member: Member) -> Result<bool, Fault> {
+        on_link!(self, Follow, |link| nodes::last_seen_differ(link, &member).await)
+    }
+
+    pub async fn any_node_running(&self) -> Result<bool, Fault> {
+        on_link!(self, Follow, |link| nodes::any_running(link).await)
+    }
+
     pub async fn leave(&self, holder: i64) -> Result<(), Fault> {
         on_link!(self, Write, |link| nodes::leave(link, holder).await)
+    }
+
+    /// The server's setting that lets it confirm a commit before it is on disk, if it has one.
+    pub async fn unflushed_by(&self) -> Result<Option<String>, Fault> {
+        on_link!(self, Read, |link| link.one("SELECT {UNFLUSHED_BY}", values![], |row| row.optional()).await)
     }
 
     pub fn is_shared(&self) -> bool {

@@ -17,7 +17,7 @@ pub use fault::{Fault, FaultKind};
 pub use ledger::{CheckoutRecord, Ledger, Page};
 pub use tables::{
     events::EventBatch,
-    nodes::{Exclusion, Leases, Member},
+    nodes::{Exclusion, Leases, Member, NODE_LEASE_MS},
     orders::BuyerTags,
     sales::{SaleVersions, VersionQuery},
     tags::{FOLD_SLICES, TAGS_PER_RUN},

@@ -5,7 +5,7 @@ use axum::{
     http::{Method, StatusCode},
     response::{IntoResponse, Response},
 };
-use doorbuster_core::{Order, RefusalCode, SaleId, Wish};
+use doorbuster_core::{Order, Refusal, RefusalCode, SaleId, Wish};
 use hyper::body::Body;
 use utoipa_axum::routes;
 
@@ -87,6 +87,9 @@ where
 {
     let mut now = api.engine.now();
     let buyer = api.tokens.verify(bearer(request.headers())?, now)?;
+    if request.uri().query().is_some_and(|query| !query.is_empty()) {
+        return Err(Refusal::invalid("query", "is not read: `sku` and `quantity` go in a JSON body").into());
+    }
     let key = idempotency_key(request.headers())?;
     let (body, mut wish) = (request.into_body(), Wish::default());
     if !body.is_end_stream() {

@@ -227,3 +227,14 @@ async fn an_oversized_body_is_refused_with_or_without_a_length() {
     assert_eq!(versions(&node).await, before);
     node.buyer("alice").buy().body(format!("{{}}{}", " ".repeat((16 << 10) - 2))).await.created();
 }
+
+#[tokio::test]
+async fn a_quantity_in_the_query_is_refused_rather_than_ignored() {
+    let (_stack, node, _) = start(&[]).await;
+    let operator = node.open_sale(9, json!({"per_buyer_limit": 9})).await;
+
+    let purchase = node.call(Method::POST, &format!("/v1/sales/{SALE}/orders?quantity=3"));
+    purchase.bearer(&node.buyer("alice").token).await.invalid("query");
+
+    assert_eq!(operator.counts().await, [9, 0, 0]);
+}

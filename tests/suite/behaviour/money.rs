@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::harness::{Operator, Stack, at_once};
 
 crate::on_every_stack!(
+    a_rehearsals_payment_is_never_listed_as_owed,
     a_payment_turns_held_units_into_sold_ones_once,
     a_payment_of_another_amount_or_currency_changes_nothing,
     money_for_an_order_that_does_not_exist_is_not_found,
@@ -200,4 +201,14 @@ async fn an_order_that_was_not_paid_cannot_be_refunded(stack: &Stack) {
     operator.on_order(&order, "cancel").await.ok();
     operator.refund(&order, "refund-1", true).await.refused("not_refundable");
     assert_eq!(operator.counts().await, [1, 0, 0]);
+}
+
+async fn a_rehearsals_payment_is_never_listed_as_owed(stack: &Stack) {
+    let node = stack.start().await;
+    let operator = node.open_sale(1, json!({"rehearsal": true})).await;
+    let order = operator.pay(&node.buyer("alice").buy().await.created(), "first").await.ok();
+
+    operator.pay(&order, "second").await.refused("refund_due");
+
+    assert_eq!(operator.get("/v1/admin/refunds-due").await.ok()["data"], json!([]));
 }

@@ -3,6 +3,7 @@
 use std::fs;
 
 use doorbuster::config::Settings;
+use rustix::process::Signal;
 
 use super::process::{Folder, Process, SERVE, Server};
 
@@ -93,4 +94,34 @@ async fn an_address_in_use_is_named() {
     let address = taken.local_addr().unwrap().to_string();
 
     Folder::new().run(&["serve", "--listen", &address]).await.failed_saying(&format!("cannot listen on {address}"));
+}
+
+#[tokio::test]
+async fn a_misspelt_variable_stops_the_server_and_a_strangers_does_not() {
+    let folder = Folder::new();
+    for (variable, meant) in [("DOORBUSTER_LEDGER_URL", "LEDGER"), ("DOORBUSTER_TOKEN_SECERT", "TOKEN_SECRET")] {
+        let finished = Process::spawn(folder.command(&SERVE).env(variable, "x")).finish().await;
+        finished.failed_saying(&format!("{variable} is not a setting; did you mean DOORBUSTER_{meant}?"));
+    }
+
+    let strangers = [("DOORBUSTER_REDIS_SERVICE_HOST", "x"), ("DOORBUSTER_PORT", "x"), ("DOORBUSTER_IMAGE", "x")];
+    let log = Server::start(folder.command(&SERVE).envs(strangers)).await.process.log();
+    assert!(log.contains("DOORBUSTER_IMAGE") && !log.contains("DOORBUSTER_PORT"), "{log}");
+}
+
+#[tokio::test]
+async fn the_file_names_the_server_and_a_folder_given_by_flag_beats_its_ledger() {
+    let folder = Folder::new();
+    let server = folder.serve_with_own_secrets().await;
+    let url = server.url().replace("//", "//bob:hunter2@");
+    folder.write("settings.toml", &format!("url = {url:?}\nledger = \"unusable\"\n"));
+
+    folder.run(&["sale", "list", "--config=settings.toml"]).await.succeeded();
+    folder.run(&["audit", "--config=settings.toml"]).await.failed_saying("--ledger");
+    folder.run(&["audit", "--config=settings.toml", "--data-dir=doorbuster-data"]).await.succeeded();
+
+    server.stop(Signal::TERM).await.succeeded();
+    let unanswered = folder.run(&["sale", "list", "--config=settings.toml"]).await;
+    unanswered.failed_saying("no answer from");
+    assert!(!unanswered.stderr.contains("hunter2"), "{unanswered:?}");
 }

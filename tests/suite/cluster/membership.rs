@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::deployment::{Deployment, attempt, metric};
+use super::deployment::{Deployment, assert_sells, attempt, metric};
 use crate::{
     binary::process::{DATA_DIR, Server},
     harness::{SALE, eventually, id_of, moment},
@@ -18,6 +18,7 @@ on_both_databases!(
     one_node_runs_the_jobs_and_another_expires_holds_after_it_is_killed,
     a_node_that_wakes_from_a_freeze_gives_up_the_jobs,
     a_node_with_another_secret_refuses_to_start_until_the_others_have_stopped,
+    a_node_with_another_secret_cannot_shut_out_one_that_was_cut_off,
     a_node_with_no_secret_refuses_to_start_and_makes_none_up,
     an_api_node_leaves_the_jobs_to_a_worker,
     a_worker_serves_only_health_and_metrics,
@@ -91,6 +92,25 @@ async fn a_node_with_another_secret_refuses_to_start_until_the_others_have_stopp
     first.stop(Signal::TERM).await.succeeded();
     let second = Server::start(deployment.serve().env("DOORBUSTER_ADMIN_KEY", OTHER)).await;
     second.get("/v1/admin/sales").bearer(OTHER).await.ok();
+}
+
+async fn a_node_with_another_secret_cannot_shut_out_one_that_was_cut_off(kind: SqlKind) {
+    let database = Database::fresh(kind).await;
+    let deployment = Deployment::on(&database);
+    let first = deployment.start().await;
+    first.process.signal(Signal::STOP);
+    database.sql("UPDATE nodes SET seen_at = seen_at - 60000").await;
+
+    let mut serve = deployment.serve();
+    let newcomer = attempt(serve.env("DOORBUSTER_ADMIN_KEY", "another-key-0123456789"));
+    let thaw = async {
+        // Long enough for the newcomer to have got in, if it did not wait.
+        tokio::time::sleep(Duration::from_secs(2)).await;
+        first.process.signal(Signal::CONT);
+    };
+
+    tokio::join!(newcomer, thaw).0.failed_saying("admin_key differs");
+    assert_sells(&first).await;
 }
 
 async fn a_node_with_no_secret_refuses_to_start_and_makes_none_up(kind: SqlKind) {

@@ -23,6 +23,7 @@ on_both_databases!(
     a_ledger_with_every_kind_of_row_and_rabbitmq_verdicts_works_on_after_the_move,
     more_orders_than_a_page_all_move,
     a_target_that_has_sales_is_refused,
+    a_ledger_that_has_moved_is_neither_served_nor_moved_again,
     a_target_that_a_node_serves_is_refused,
     a_source_that_is_being_served_is_refused,
     a_source_that_does_not_balance_is_refused,
@@ -84,7 +85,8 @@ async fn a_ledger_with_every_kind_of_row_and_rabbitmq_verdicts_works_on_after_th
     operator.refund(&refunded, "退款", true).await.ok();
     old.buyer("carol").cancel(&old.buyer("carol").buy().await.created()).await.ok();
     operator.restock(1).key("补货").await.ok();
-    old.buyer("dave").buy().await.created();
+    operator.edit(json!({"per_buyer_limit": 2})).await.ok();
+    old.buyer("dave").buy().body(json!({"quantity": 2})).await.created();
     let mut location = String::new();
     eventually("a claim is queued", async || {
         location = old.buyer("dave").buy().once().await.unwrap().header("location").to_owned();
@@ -93,6 +95,7 @@ async fn a_ledger_with_every_kind_of_row_and_rabbitmq_verdicts_works_on_after_th
     .await;
     let ticket = |node: &Site| node.buyer("dave").get(&location);
     eventually("the ticket is refused", async || ticket(&old).once().await.unwrap().code() == "limit_reached").await;
+    operator.edit(json!({"per_buyer_limit": 1})).await.ok();
     operator.create(&terms(None::<i64>, json!({"id": "other"}))).await.created();
     let overdue = old.buyer("erin").buy_in("other").await.created();
     let before = books(&old).await;
@@ -113,7 +116,7 @@ async fn a_ledger_with_every_kind_of_row_and_rabbitmq_verdicts_works_on_after_th
     ticket(&new).await.refused("limit_reached");
     assert_eq!(books(&new).await, before);
     new.operator().until_expired(&overdue).await;
-    rush(new.crowd(9)).await.assert(3, "sold_out");
+    rush(new.crowd(9)).await.assert(2, "sold_out");
     source.folder.run(&["audit", "--ledger", &target.url()]).await.succeeded();
 }
 
@@ -141,9 +144,17 @@ async fn a_target_that_has_sales_is_refused(kind: SqlKind) {
     let (target, source) = tokio::join!(Database::fresh(kind), small_source());
     migrate(&source, &target).await.succeeded();
 
-    migrate(&source, &target).await.failed_saying("is not empty");
+    migrate(&small_source().await, &target).await.failed_saying("is not empty");
 
     assert!(source.folder.run(&["audit", "--ledger", &target.url()]).await.succeeded().contains("1 orders"));
+}
+
+async fn a_ledger_that_has_moved_is_neither_served_nor_moved_again(kind: SqlKind) {
+    let (target, source) = tokio::join!(Database::fresh(kind), small_source());
+    migrate(&source, &target).await.succeeded();
+
+    attempt(&mut source.serve()).await.failed_saying("has moved to a server");
+    migrate(&source, &Database::fresh(kind).await).await.failed_saying("has moved to a server");
 }
 
 async fn a_target_that_a_node_serves_is_refused(kind: SqlKind) {

@@ -141,3 +141,23 @@ async fn a_cut_off_engine_refuses_no_key_and_sells_released_units_within_five_se
     let sells = eventually("the unit sells", async || node.buy("bob", None).await.is_ok());
     timeout(Duration::from_secs(5), sells).await.expect("the unit was stranded");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_sale_that_cannot_be_locked_fails_alone_in_its_batch() {
+    let rig = Rig::with_sale(9, json!({})).await;
+    rig.create_sale(9, json!({"id": "stuck"})).await;
+    let mut wire = rig.wire();
+    // With one lane, both sales are in one batch.
+    wire.is_shared = false;
+    let node = rig.node(wire).await;
+    node.wire.set_rule(|text, values| {
+        let locks_it = text.starts_with("SELECT id FROM sales") && values.contains(&Value::Text(Some("stuck")));
+        if locks_it { Fate::Fail(FaultKind::Locked) } else { Fate::Run }
+    });
+
+    let (stuck, free) = tokio::join!(node.buy_in("stuck", "alice", None), node.buy("bob", None));
+
+    assert_eq!(stuck, Err(Refusal::Busy.into()));
+    assert_sound(&rig.ledger, &[free.unwrap().id]).await;
+    assert_eq!(node.wire.take_sent().iter().filter(|statement| *statement == "ROLLBACK").count(), 2);
+}

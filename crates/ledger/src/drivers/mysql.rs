@@ -58,8 +58,9 @@ fn check_version(version: &str) -> Result<(), Fault> {
 
 pub(super) fn kind_of(error: &MySqlDatabaseError) -> FaultKind {
     match error.number() {
-        // A wait for a lock, a deadlock, and a row that another transaction inserted first.
-        1205 | 1213 | 1062 => FaultKind::Conflict,
+        // A deadlock, and a row that another transaction inserted first.
+        1213 | 1062 => FaultKind::Conflict,
+        1205 => FaultKind::Locked,
         1021 | 1114 => FaultKind::Full,
         // MySQL's broken CHECK, which has no class of its own.
         3819 => FaultKind::Rejected,

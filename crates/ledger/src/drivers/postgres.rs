@@ -64,8 +64,9 @@ pub(super) async fn connect(options: &PgConnectOptions, may_be_slow: bool) -> Re
 
 pub(super) fn kind_of(sql_state: &str) -> FaultKind {
     match sql_state {
-        // Serialization, deadlock, a wait for a lock, and a row that another transaction inserted first.
-        "40001" | "40P01" | "55P03" | "23505" => FaultKind::Conflict,
+        // Serialization, deadlock, and a row that another transaction inserted first.
+        "40001" | "40P01" | "23505" => FaultKind::Conflict,
+        "55P03" => FaultKind::Locked,
         "53100" => FaultKind::Full,
         // Bad data, a broken constraint, a bad statement, and a limit of the server's.
         _ if ["22", "23", "42", "54"].iter().any(|class| sql_state.starts_with(class)) => FaultKind::Rejected,

@@ -52,6 +52,14 @@ const WORDS: &[(&str, [&str; 3])] = &[
             "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) DIV 1000)",
         ],
     ),
+    (
+        "UNFLUSHED_BY",
+        [
+            "NULL",
+            "CASE WHEN current_setting('fsync') = 'off' THEN 'fsync' END",
+            "CASE WHEN @@innodb_flush_log_at_trx_commit IN (0, 2) THEN 'innodb_flush_log_at_trx_commit' END",
+        ],
+    ),
     // PostgreSQL's lock is per database, and its number is arbitrary; MySQL's is per server, so it is named for one.
     (
         "TRY_MIGRATION_LOCK",

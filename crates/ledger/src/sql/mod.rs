@@ -128,7 +128,8 @@ impl Link {
             let attempt = async {
                 self.command(begin).await?;
                 let output = work(self, input).await?;
-                self.command(commit).await.map_err(Fault::during_commit)?;
+                let is_on_server = self.dialect() != Dialect::Sqlite;
+                self.command(commit).await.map_err(|fault| fault.during_commit(is_on_server))?;
                 Ok::<_, Fault>(output)
             };
             let fault = match attempt.await {

@@ -17,13 +17,13 @@ const NODES: Table = Table {
 
 /// Id 0 is an embedded ledger's one node.
 const NODE_ID_MAX: i64 = 1023;
-const NODE_LEASE_MS: i64 = 10_000;
+pub const NODE_LEASE_MS: i64 = 10_000;
 const JOBS_LEASE_MS: i64 = 2_500;
 
 /// One running process.
 #[derive(Clone, Debug)]
 pub struct Member {
-    /// Random, and new at each start.
+    /// Random, and new at each start. A node that has left is stored with 0.
     pub holder: i64,
     pub can_run_jobs: bool,
     /// One-way prints of the secrets, by which nodes find out that they differ.
@@ -40,8 +40,8 @@ pub struct Leases {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Exclusion {
     #[error(
-        "this node's {0} differs from that of a node already on this ledger; give every node the same one (to change \
-         it, stop them all first, and wait 10 s after any that was killed)"
+        "this node's {0} differs from that of a node already on this ledger; give every node the same one (a \
+         node that was killed counts for 10 s more)"
     )]
     SecretDiffers(&'static str),
     #[error("this ledger already has 1023 running nodes, which is the limit")]
@@ -75,11 +75,8 @@ pub(crate) async fn heartbeat(link: &mut Link, me: &Member) -> Result<Result<Lea
     let nodes = link.all(&NODES.select(condition), window, read).await?;
     let (mine, others): (Vec<_>, Vec<_>) = nodes.into_iter().partition(|node| node.holder == me.holder);
 
-    if others.iter().any(|other| other.token_secret_print != me.token_secret_print) {
-        return Ok(Err(Exclusion::SecretDiffers("token_secret")));
-    }
-    if others.iter().any(|other| other.admin_key_print != me.admin_key_print) {
-        return Ok(Err(Exclusion::SecretDiffers("admin_key")));
+    if let Some(secret) = differing_secret(&others, me) {
+        return Ok(Err(Exclusion::SecretDiffers(secret)));
     }
     let id = match mine.first() {
         Some(node) => node.id,
@@ -94,15 +91,30 @@ pub(crate) async fn heartbeat(link: &mut Link, me: &Member) -> Result<Result<Lea
     Ok(Ok(Leases { node_id: u16::try_from(id).map_err(Fault::rejected)?, runs_jobs }))
 }
 
+/// Whether the nodes that were running when the ledger last heard of any have other secrets. After an outage their
+/// leases have lapsed although they still run, and a newcomer must not get in first and shut them out.
+pub(crate) async fn last_seen_differ(link: &mut Link, me: &Member) -> Result<bool, Fault> {
+    let condition = "holder <> 0 AND seen_at >= (SELECT MAX(seen_at) FROM nodes) - ?";
+    let nodes = link.all(&NODES.select(condition), values![NODE_LEASE_MS], read).await?;
+    Ok(differing_secret(&nodes, me).is_some())
+}
+
 /// Ends both leases now, so that nobody waits for them to run out.
 pub(crate) async fn leave(link: &mut Link, holder: i64) -> Result<(), Fault> {
-    let statement = "UPDATE nodes SET seen_at = {NOW} - ?, runs_jobs = 0 WHERE holder = ?";
+    let statement = "UPDATE nodes SET seen_at = {NOW} - ?, runs_jobs = 0, holder = 0 WHERE holder = ?";
     link.run(statement, values![2 * NODE_LEASE_MS, holder]).await.map(drop)
 }
 
 pub(crate) async fn any_running(link: &mut Link) -> Result<bool, Fault> {
     let statement = "SELECT COUNT(*) FROM nodes WHERE seen_at >= {NOW} - ?";
     link.one(statement, values![NODE_LEASE_MS], |row| row.next()).await
+}
+
+fn differing_secret(others: &[Node], me: &Member) -> Option<&'static str> {
+    if others.iter().any(|other| other.token_secret_print != me.token_secret_print) {
+        return Some("token_secret");
+    }
+    others.iter().any(|other| other.admin_key_print != me.admin_key_print).then_some("admin_key")
 }
 
 /// A node that is cut off from the ledger goes on using its id, so ids are reused as late as possible.

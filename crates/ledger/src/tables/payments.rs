@@ -38,6 +38,8 @@ pub(crate) async fn due(
 ) -> Result<Vec<Payment>, Fault> {
     let (checkout, reference) = after.map_or((OrderId(0), ""), |(checkout, reference)| (*checkout, reference.as_str()));
     let condition = "status = 'refund_due' AND checkout_id >= ? AND (checkout_id > ? OR reference > ?) \
+                     AND (SELECT rehearsal FROM orders o JOIN sales s ON s.id = o.sale_id \
+                         WHERE o.id = payments.checkout_id) = 0 \
                      ORDER BY checkout_id, reference LIMIT ?";
     link.all(&PAYMENTS.select(condition), values![checkout, checkout, reference, count], read_payment).await
 }

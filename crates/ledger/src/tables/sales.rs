@@ -24,6 +24,7 @@ pub(super) const SALES: Table = Table {
         "version",
         "created_at",
         "changed_at",
+        "changed_period",
     ],
     key: "id",
     changeable: &[
@@ -37,6 +38,7 @@ pub(super) const SALES: Table = Table {
         "verdicts",
         "version",
         "changed_at",
+        "changed_period",
     ],
 };
 
@@ -47,7 +49,7 @@ pub(super) const ITEMS: Table = Table {
     changeable: &["price", "stock", "held", "sold"],
 };
 
-/// Which sales a poll asks about: those that changed at or after a time, and those that it names.
+/// Which sales a poll asks about: those that changed since a time or a little before it, and those that it names.
 #[derive(Clone, Debug)]
 pub struct VersionQuery {
     pub changed_since: Moment,
@@ -65,9 +67,10 @@ pub(crate) async fn now(link: &mut Link) -> Result<Moment, Fault> {
 }
 
 /// The one place where sales are locked. Taking them in order keeps writers from deadlocking.
-pub(crate) async fn lock(link: &mut Link, ids: &[&SaleId]) -> Result<(), Fault> {
+/// Gives those that exist: one that is created a moment later is not locked, and so must not be loaded.
+pub(crate) async fn lock(link: &mut Link, ids: &[&SaleId]) -> Result<Vec<SaleId>, Fault> {
     let statement = "SELECT id FROM sales WHERE id IN ? ORDER BY id {FOR_UPDATE}";
-    link.each(statement, vec![list(ids.iter().copied())], |_| Ok(())).await
+    link.all(statement, vec![list(ids.iter().copied())], |row| row.next()).await
 }
 
 /// One statement, so that a sale and its items are of one instant even with no lock.
@@ -102,7 +105,10 @@ pub(crate) async fn ids_after(
 
 /// One statement gives the time as well, since this is what a node asks most often.
 pub(crate) async fn versions(link: &mut Link, query: &VersionQuery) -> Result<SaleVersions, Fault> {
-    let statement = "SELECT id, version FROM sales WHERE changed_at >= ? OR id IN ? UNION ALL SELECT NULL, {NOW}";
+    let statement = "SELECT id, version FROM sales WHERE changed_period >= ? \
+                     UNION ALL SELECT id, version FROM sales WHERE changed_period < ? AND id IN ? \
+                     UNION ALL SELECT NULL, {NOW}";
+    let since = period(query.changed_since);
     let named = list(query.named.iter().map(SaleId::as_str).chain([""]));
     let mut found = SaleVersions { now: Moment::EPOCH, versions: Vec::new() };
     let read = |row: &mut Columns<'_>| {
@@ -112,7 +118,7 @@ pub(crate) async fn versions(link: &mut Link, query: &VersionQuery) -> Result<Sa
         }
         Ok(())
     };
-    link.each(statement, values![query.changed_since, named], read).await?;
+    link.each(statement, values![since, since, named], read).await?;
     Ok(found)
 }
 
@@ -136,6 +142,10 @@ pub(crate) async fn save(link: &mut Link, changes: &[SaleChange]) -> Result<(), 
     link.upsert(&ITEMS, items).await
 }
 
+fn period(time: Moment) -> i64 {
+    time.millis() / 10_000
+}
+
 fn sale_cells(sale: &Sale) -> Vec<Value<'_>> {
     values![
         &sale.id,
@@ -152,6 +162,7 @@ fn sale_cells(sale: &Sale) -> Vec<Value<'_>> {
         sale.version,
         sale.created_at,
         sale.changed_at,
+        period(sale.changed_at),
     ]
 }
 
