@@ -40,12 +40,12 @@ pub(super) struct Queues {
 }
 
 pub(super) struct Link {
-    connection: Connection,
+    pub connection: Connection,
     pub channel: Channel,
     /// A count on the other channel would hold up its publishes.
     counting: Channel,
     pub claims: ShortString,
-    dead: ShortString,
+    pub dead: ShortString,
 }
 
 impl Queues {

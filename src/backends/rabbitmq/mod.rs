@@ -1,5 +1,6 @@
 //! The queue of claims on RabbitMQ.
 
+mod dead_letters;
 mod deliveries;
 mod link;
 
@@ -12,7 +13,6 @@ use std::{
 };
 
 use async_trait::async_trait;
-use lapin::options::{BasicAckOptions, BasicGetOptions};
 use parking_lot::Mutex;
 use tokio::time::sleep;
 use url::Url;
@@ -69,24 +69,9 @@ impl RabbitMq {
         tokio::join!(reconnect, count);
     }
 
-    /// Takes dead letters on a connection of their own. Closing it puts back those that were not replayed.
+    /// On a connection of its own, whose end puts back whatever a failure left taken.
     async fn visit_dead_letters(&self, count_max: usize, replay: bool) -> Result<Vec<Vec<u8>>, Outage> {
-        let visit = async {
-            let link = self.queues.connect().await?;
-            let count = count_max.min(link.count().await?.dead_letters as usize);
-            let mut letters = Vec::new();
-            for _ in 0..count {
-                let dead = link.channel.basic_get(self.queues.dead.clone(), BasicGetOptions::default()).await?;
-                let Some(letter) = dead.map(|dead| dead.delivery) else { break };
-                if replay {
-                    link.publish(&letter.data).await?;
-                    letter.acker.ack(BasicAckOptions::default()).await?;
-                }
-                letters.push(letter.data);
-            }
-            link.close().await?;
-            anyhow::Ok(letters)
-        };
+        let visit = async { dead_letters::visit(self.queues.connect().await?, count_max, replay).await };
         within(DEAD_LETTER_TIME_MAX, visit).await.map_err(|error| {
             tracing::warn!(error = format!("{error:#}"), "cannot read the dead letters");
             Outage::Tried
