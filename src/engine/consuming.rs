@@ -2,12 +2,29 @@
 
 use std::time::Duration;
 
-use doorbuster_core::{Claim, Refusal, Tag};
+use doorbuster_core::{Claim, Moment, Refusal, Tag};
 
-use super::{Engine, Failure};
+use super::{Engine, Failure, ids::minted_at};
 use crate::guard::Admitted;
 
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
+
+/// How long the claims that a worker takes have waited.
+#[derive(Default)]
+pub(super) struct Waits {
+    in_hand_since: Option<Moment>,
+    longest: Duration,
+}
+
+impl Waits {
+    fn in_hand(&self, now: Moment) -> Duration {
+        now.since(self.in_hand_since.unwrap_or(now))
+    }
+
+    fn finish_batch(&mut self, now: Moment) {
+        *self = Self { in_hand_since: None, longest: self.longest.max(self.in_hand(now)) };
+    }
+}
 
 impl Engine {
     /// `None` for a message that no node of this deployment published.
@@ -22,10 +39,8 @@ impl Engine {
         let mut failed: Vec<_> = claims.iter().map(Option::is_none).collect();
         let mut undecided: Vec<_> =
             claims.into_iter().enumerate().filter_map(|(index, claim)| Some((index, claim?))).collect();
-        if let Some((_, oldest)) = undecided.first() {
-            let waited = (self.now() + self.limits.claim_timeout).since(oldest.claim().deadline);
-            self.state.metrics.backlog_age_seconds.set(waited.as_secs_f64());
-        }
+        let oldest = undecided.iter().map(|(_, admitted)| minted_at(admitted.claim().id)).min();
+        self.waits.lock().in_hand_since = oldest;
         while !undecided.is_empty() {
             let answers: Vec<_> = undecided.iter().map(|(_, claim)| self.writer.queued(claim.clone())).collect();
             let tried = std::mem::take(&mut undecided);
@@ -41,7 +56,14 @@ impl Engine {
                 tokio::time::sleep(RETRY_PAUSE).await;
             }
         }
+        self.waits.lock().finish_batch(self.now());
         failed
+    }
+
+    /// The longest wait among the claims that this worker has in hand, or has decided since it was last asked.
+    pub fn take_longest_wait(&self) -> Duration {
+        let mut waits = self.waits.lock();
+        std::mem::take(&mut waits.longest).max(waits.in_hand(self.now()))
     }
 
     fn settle_permit(&self, claim: &Claim) {

@@ -42,6 +42,10 @@ impl Ids {
     }
 }
 
+pub(super) fn minted_at(id: OrderId) -> Moment {
+    Moment::from_millis(EPOCH_MS + (id.0 >> (NODE_BITS + SEQUENCE_BITS)))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -25,17 +25,18 @@ use doorbuster_core::{
 };
 use doorbuster_ledger::{Fault, Ledger};
 use futures_util::future::OptionFuture;
+use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
+use self::{
+    consuming::Waits, follower::Follower, ids::Ids, lookups::Lookups, permits::Permits, shares::Shares,
+    snapshots::Snapshots, writer::Writer,
+};
 pub use self::{
     failure::Failure,
     ids::NodeId,
     purchase::{Attempt, Purchase},
     tickets::Ticket,
-};
-use self::{
-    follower::Follower, ids::Ids, lookups::Lookups, permits::Permits, shares::Shares, snapshots::Snapshots,
-    writer::Writer,
 };
 use crate::{
     backends::{Broker, Gate},
@@ -71,6 +72,7 @@ pub struct Engine {
     permits: Option<Permits>,
     broker: Option<Arc<dyn Broker>>,
     shares: Shares,
+    waits: Mutex<Waits>,
     lookups: Lookups,
     seals: Seals,
     ids: Ids,
@@ -106,6 +108,7 @@ impl Engine {
             permits,
             broker,
             shares: Shares::default(),
+            waits: Mutex::default(),
             lookups: Lookups::new(),
             seals,
             ids,

@@ -1,4 +1,4 @@
-//! Keeps the backlog's age true when no claim is being taken.
+//! Keeps the gauge of the backlog's age.
 
 use std::time::Duration;
 
@@ -6,21 +6,17 @@ use crate::engine::Engine;
 
 const INTERVAL: Duration = Duration::from_millis(500);
 
-/// A broker does not tell the age of its oldest message. A worker sets the gauge from each batch that it takes;
-/// from there it grows while the queue stands still, which is all that other nodes can see.
+/// A broker does not tell the age of its oldest message. A worker knows that of the claims that it takes, and any
+/// node can see for how long claims have been queued with no worker at all.
 pub(super) async fn run(engine: &Engine) {
     let Some(broker) = engine.broker() else { return };
-    let age = &engine.metrics().backlog_age_seconds;
-    let mut last_age = 0.0;
+    let mut unattended_since = None;
     loop {
         tokio::time::sleep(INTERVAL).await;
-        match broker.backlog() {
-            Some(backlog) if backlog.depth == 0 => _ = age.set(0.0),
-            Some(backlog) if age.get() == last_age && (backlog.workers == 0 || last_age > 0.0) => {
-                age.inc_by(INTERVAL.as_secs_f64());
-            }
-            _ => {}
-        }
-        last_age = age.get();
+        let now = engine.now();
+        let is_unattended = broker.backlog().is_some_and(|backlog| backlog.depth > 0 && backlog.workers == 0);
+        unattended_since = is_unattended.then(|| unattended_since.unwrap_or(now));
+        let age = engine.take_longest_wait().max(now.since(unattended_since.unwrap_or(now)));
+        engine.metrics().backlog_age_seconds.set(age.as_secs_f64());
     }
 }
