@@ -1,7 +1,11 @@
 //! One connection to RabbitMQ, with the queues declared.
 
 use std::{
-    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    ops::Deref,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
@@ -12,7 +16,7 @@ use lapin::{
     types::{AMQPValue, FieldTable, ShortString},
     uri::AMQPUri,
 };
-use tokio::time::timeout;
+use tokio::{runtime::Handle, time::timeout};
 use url::Url;
 
 use crate::backends::{
@@ -40,12 +44,33 @@ pub(super) struct Queues {
 }
 
 pub(super) struct Link {
-    pub connection: Connection,
+    pub connection: ClosedOnDrop,
     pub channel: Channel,
     /// A count on the other channel would hold up its publishes.
     counting: Channel,
     pub claims: ShortString,
     pub dead: ShortString,
+}
+
+/// A connection that is dropped while a call awaits its reply can otherwise stay open, and keep the claims that were
+/// delivered to it from every other worker.
+pub(super) struct ClosedOnDrop(Arc<Connection>);
+
+impl Deref for ClosedOnDrop {
+    type Target = Connection;
+
+    fn deref(&self) -> &Connection {
+        &self.0
+    }
+}
+
+impl Drop for ClosedOnDrop {
+    fn drop(&mut self) {
+        if let Some(runtime) = Handle::try_current().ok().filter(|_| self.status().connected()) {
+            let connection = self.0.clone();
+            runtime.spawn(async move { timeout(CONNECT_TIME_MAX, connection.close(200, "done".into())).await });
+        }
+    }
 }
 
 impl Queues {
@@ -66,7 +91,7 @@ impl Queues {
 
     async fn open(&self, address: &AMQPUri) -> anyhow::Result<Link> {
         let properties = ConnectionProperties::default().with_connection_name("doorbuster".into());
-        let connection = Connection::connect_uri(address.clone(), properties).await?;
+        let connection = ClosedOnDrop(Arc::new(Connection::connect_uri(address.clone(), properties).await?));
         let (channel, counting) = (connection.create_channel().await?, connection.create_channel().await?);
         channel.confirm_select(ConfirmSelectOptions::default()).await?;
 
