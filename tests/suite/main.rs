@@ -8,7 +8,11 @@ mod binary;
 #[cfg(feature = "system-tests")]
 mod cluster;
 mod engine;
+#[cfg(feature = "system-tests")]
+mod gate;
 mod harness;
+#[cfg(feature = "system-tests")]
+mod queue;
 #[cfg(feature = "system-tests")]
 mod servers;
 mod simulation;

@@ -2,7 +2,7 @@
 
 mod bad_input;
 mod caching;
-mod clock;
+pub mod clock;
 mod connections;
 mod metrics;
 mod openapi;

@@ -4,6 +4,8 @@ mod call;
 mod checker;
 mod clients;
 #[cfg(feature = "system-tests")]
+mod metrics;
+#[cfg(feature = "system-tests")]
 mod server_stacks;
 mod socket;
 mod stack;
