@@ -129,7 +129,8 @@ async fn polls_of_undecided_claims_send_the_ledger_nothing_beyond_the_followers_
 
     let log = server.log().split_off(mark);
     let follower_polls = ledger_polls().await - polls_before;
-    let naming = |log: &str, table: &str| log.matches(&format!("FROM {table} ")).count() as f64;
+    let naming =
+        |log: &str, table: &str| log.lines().filter(|line| line.contains(&format!("FROM {table} "))).count() as f64;
     assert_eq!(["orders", "verdicts", "items"].map(|table| naming(&log, table)), [0.0; 3], "{log}");
     // One poll may have begun before the first count.
     assert!((1.0..=follower_polls + 1.0).contains(&naming(&log, "sales")), "{log}");
