@@ -91,6 +91,8 @@ impl Engine {
     /// Loads every sale. Nothing is decided until [`run`](Self::run) is polled.
     pub async fn start(parts: Parts) -> Result<Arc<Self>, Fault> {
         let Parts { ledger, gate, broker, clock, seals, node, limits } = parts;
+        // Queued claims outlive a process with no order to show their ids, and its clock may come back earlier.
+        let node = if broker.is_some() && !ledger.is_shared() { NodeId(ledger.next_node_id().await?) } else { node };
         let ids = Ids::new(node, ledger.last_order_id().await?);
         let state = Arc::new(State {
             ledger,

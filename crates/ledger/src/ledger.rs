@@ -88,6 +88,13 @@ impl Ledger {
         })
     }
 
+    /// For an embedded ledger's node: an id that none of its last thousand starts has had.
+    pub async fn next_node_id(&self) -> Result<u16, Fault> {
+        on_link!(self, Write, |link| {
+            link.transaction(Purpose::Write, &(), |link, ()| nodes::next_embedded_id(link).boxed()).await
+        })
+    }
+
     /// Whether the nodes that were last seen running, however long ago, have other secrets than this one.
     pub async fn last_seen_nodes_differ(&self, member: Member) -> Result<bool, Fault> {
         on_link!(self, Follow, |link| nodes::last_seen_differ(link, &member).await)

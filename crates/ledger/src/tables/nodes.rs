@@ -15,7 +15,7 @@ const NODES: Table = Table {
     changeable: &["holder", "seen_at", "runs_jobs", "admin_key_print", "token_secret_print"],
 };
 
-/// Id 0 is an embedded ledger's one node.
+/// Id 0 is an embedded ledger's one node, unless it has a broker.
 const NODE_ID_MAX: i64 = 1023;
 pub const NODE_LEASE_MS: i64 = 10_000;
 const JOBS_LEASE_MS: i64 = 2_500;
@@ -89,6 +89,14 @@ pub(crate) async fn heartbeat(link: &mut Link, me: &Member) -> Result<Result<Lea
     let runs_jobs = me.can_run_jobs && !others.iter().any(holds_jobs);
     link.upsert(&NODES, values![id, me.holder, now, runs_jobs, &me.admin_key_print, &me.token_secret_print]).await?;
     Ok(Ok(Leases { node_id: u16::try_from(id).map_err(Fault::rejected)?, runs_jobs }))
+}
+
+/// The next id in turn for an embedded ledger's node. It needs no lease, so `seen_at` only counts the turns.
+pub(crate) async fn next_embedded_id(link: &mut Link) -> Result<u16, Fault> {
+    let id = longest_unused_id(link).await?;
+    let last_turn = link.one("SELECT MAX(seen_at) FROM nodes", values![], |row| row.optional::<i64>()).await?;
+    link.upsert(&NODES, values![id, 0_i64, last_turn.unwrap_or(0) + 1, false, "", ""]).await?;
+    u16::try_from(id).map_err(Fault::rejected)
 }
 
 /// Whether the nodes that were running when the ledger last heard of any have other secrets. After an outage their
