@@ -5,6 +5,7 @@ pub enum Fault {
     CrashAtCall,
     CrashAtCommit,
     FreezeAtCall,
+    ClockFallsBackAtRestart,
     StatementFails,
     StatementConflicts,
     StatementRejected,
@@ -38,10 +39,11 @@ pub enum Fault {
 }
 
 /// Each strikes one in so many of the calls that it could.
-pub const PER_CALL: [(Fault, u64); 17] = [
+pub const PER_CALL: [(Fault, u64); 18] = [
     (Fault::CrashAtCall, 1500),
     (Fault::CrashAtCommit, 60),
     (Fault::FreezeAtCall, 1500),
+    (Fault::ClockFallsBackAtRestart, 1),
     (Fault::StatementFails, 100),
     (Fault::StatementConflicts, 100),
     (Fault::StatementRejected, 200),

@@ -13,7 +13,14 @@ mod run;
 mod seeds;
 mod world;
 
-use self::{faults::Fault, run::run, seeds::Seeds};
+use doorbuster::config::Role;
+
+use self::{
+    checker::Finding,
+    faults::Fault,
+    run::{run, run_narrowed},
+    seeds::Seeds,
+};
 
 /// A case that is met once or twice could vanish with the next change to the engine.
 const TIMES_MIN: usize = 3;
@@ -88,6 +95,22 @@ fn every_promise_holds_under_every_kind_of_fault() {
         let cases = CASES.iter().map(ToString::to_string).chain(Fault::all().map(|fault| format!("{fault:?}")));
         let rare: Vec<_> = cases.filter(|case| reached.get(case).is_none_or(|times| *times < TIMES_MIN)).collect();
         assert!(rare.is_empty(), "{rare:?} came up fewer than {TIMES_MIN} times in {reached:#?}");
+    }
+}
+
+/// Claims in the broker outlive the node that gave them their ids. Few seeds bring all of this together.
+#[test]
+fn an_embedded_node_that_restarts_with_an_earlier_clock_confuses_no_claims() {
+    for seed in 0..40 {
+        let report = run_narrowed(seed, false, |plan| {
+            (plan.is_shared, plan.has_gate, plan.has_broker, plan.roles) = (false, false, true, vec![Role::All]);
+            plan.faults =
+                vec![Fault::Crash, Fault::CrashAtCommit, Fault::ClockFallsBackAtRestart, Fault::MessageOvertaken];
+        });
+
+        let describe =
+            |finding: &Finding| format!("broken: {}, by seed {seed}\n  {}\n", finding.promise, finding.detail);
+        assert!(report.findings.is_empty(), "{}", report.findings.iter().map(describe).collect::<String>());
     }
 }
 

@@ -9,6 +9,7 @@ use super::{
     checker::{Evidence, Finding, check},
     machines::Cluster,
     people::{self, Desk},
+    plan::Plan,
     world::{Reached, World},
 };
 
@@ -21,10 +22,14 @@ pub struct Report {
     pub trace: Vec<String>,
 }
 
-/// One thread and a paused clock leave the seed as the only source of chance.
 pub fn run(seed: u64, is_traced: bool) -> Report {
+    run_narrowed(seed, is_traced, |_| {})
+}
+
+/// One thread and a paused clock leave the seed as the only source of chance.
+pub fn run_narrowed(seed: u64, is_traced: bool, narrow: fn(&mut Plan)) -> Report {
     Builder::new_current_thread().enable_time().start_paused(true).build().unwrap().block_on(async {
-        let world = Arc::new(World::new(seed, is_traced));
+        let world = Arc::new(World::new(seed, is_traced, narrow));
         let cluster = Cluster::start(world.clone()).await;
         let desk = Arc::new(Desk::new(world.clone(), cluster.clone()));
 

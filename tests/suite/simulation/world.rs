@@ -26,10 +26,12 @@ pub struct World {
 }
 
 impl World {
-    pub fn new(seed: u64, is_traced: bool) -> Self {
+    pub fn new(seed: u64, is_traced: bool, narrow: fn(&mut Plan)) -> Self {
         let dice = Dice::new(seed);
+        let mut plan = Plan::new(&dice);
+        narrow(&mut plan);
         let world = Self {
-            plan: Plan::new(&dice),
+            plan,
             dice,
             reached: Mutex::default(),
             trace: is_traced.then(Mutex::default),

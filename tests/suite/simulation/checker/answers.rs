@@ -37,11 +37,10 @@ pub fn every_yes_was_committed_first(evidence: &Evidence<'_>, broken: &mut Vec<S
 /// Attempts with one key ask for the same thing, so the node and the time in an order's id tell whose claim it was.
 pub fn no_order_comes_of_a_refusal(evidence: &Evidence<'_>, broken: &mut Vec<String>) {
     for order in &evidence.last_rows().orders {
-        let (node, minted_ms, placing) =
-            (order.id >> 12 & 1023, (order.id >> 22) + ID_EPOCH_MS, evidence.placing(order));
+        let (minted_ms, placing) = ((order.id >> 22) + ID_EPOCH_MS, evidence.placing(order));
         let could_be_its_claim = |call: &&Call| {
             call.began.commit < placing
-                && i64::from(call.node.0) == node
+                && evidence.is_same_node(call, order)
                 && call.node_time.is_some_and(|time| time.millis() <= minted_ms)
         };
         let attempts = evidence.attempts().filter(|(_, attempt)| is_asked_for(order, attempt)).map(|(call, _)| call);

@@ -100,6 +100,11 @@ impl Evidence<'_> {
         self.ticket_answers(call).next().unwrap_or(call)
     }
 
+    /// Whether the order's id was minted by the node that took this call. An embedded ledger has only one.
+    fn is_same_node(&self, call: &Call, order: &OrderRow) -> bool {
+        !self.world.plan.is_shared || i64::from(call.node.0) == order.id >> 12 & 1023
+    }
+
     /// The position of the commit that placed the order.
     fn placing(&self, order: &OrderRow) -> usize {
         self.commits.partition_point(|commit| commit.rows.order(order.id).is_none()).min(self.commits.len() - 1)

@@ -26,7 +26,7 @@ pub fn a_retry_gets_its_order(evidence: &Evidence<'_>, broken: &mut Vec<String>)
         let outcome = evidence.outcome(call);
         match &outcome.answer {
             Answer::Order(given) if given.id.0 == order.id => {
-                if i64::from(call.node.0) != order.id >> 12 & 1023 {
+                if !evidence.is_same_node(call, order) {
                     evidence.world.reach("replay on another node");
                 }
                 if rows.item(&order.sale, &order.sku).is_some_and(|item| !item.is_on || item.available() == 0) {

@@ -25,9 +25,18 @@ impl SkewedClock {
         Self { world, skew_ms: AtomicI64::new(0) }
     }
 
+    /// As on a machine that lost power, and resumes from the time that it last saved.
+    pub fn fall_back(&self) {
+        let skew_ms = self.skew_ms.load(Relaxed) - self.world.dice.within(0..SKEW_MAX_MS).cast_signed();
+        self.set_skew(skew_ms.max(-SKEW_MAX_MS.cast_signed()));
+    }
+
     /// Forwards or back, by up to twice the largest skew.
     pub fn step(&self) {
-        let skew_ms = self.world.dice.within(0..2 * SKEW_MAX_MS).cast_signed() - SKEW_MAX_MS.cast_signed();
+        self.set_skew(self.world.dice.within(0..2 * SKEW_MAX_MS).cast_signed() - SKEW_MAX_MS.cast_signed());
+    }
+
+    fn set_skew(&self, skew_ms: i64) {
         self.world.note(format_args!("a clock is now off by {skew_ms} ms"));
         self.skew_ms.store(skew_ms, Relaxed);
     }

@@ -99,7 +99,7 @@ impl Database {
     pub(super) async fn begin(&self) -> Result<TransactionId, Fault> {
         let wait_max = if self.world.plan.is_shared { LOCK_WAIT_MAX } else { Duration::from_secs(3600) };
         let lock = timeout(wait_max, self.lock.clone().acquire_owned()).await;
-        let lock = lock.map_err(|_| Fault::new(FaultKind::Conflict, "the wait for a lock timed out"))?.unwrap();
+        let lock = lock.map_err(|_| Fault::new(FaultKind::Locked, "the wait for a lock timed out"))?.unwrap();
         let mut state = self.state.lock();
         at_once(state.draft.command("BEGIN"))?;
         state.transactions += 1;

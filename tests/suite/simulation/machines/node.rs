@@ -19,7 +19,7 @@ use futures_util::FutureExt;
 use parking_lot::Mutex;
 
 use super::{Cluster, broker::BrokerLink, clock::SkewedClock, gate::GateLink, process::Process, wire::Wire};
-use crate::harness::TOKEN_SECRET;
+use crate::{harness::TOKEN_SECRET, simulation::faults::Fault};
 
 pub struct Node {
     pub(super) role: Role,
@@ -70,6 +70,9 @@ impl Node {
             (*self.process.lock(), *self.serving.lock()) = (None, None);
             world.wait_until(world.fault_end_ms(0..1000)).await;
             world.wait(5..20).await;
+            if world.strikes(Fault::ClockFallsBackAtRestart) {
+                self.clock.fall_back();
+            }
             if !world.is_storm_over() {
                 world.reach("restart");
             }
