@@ -6,18 +6,18 @@ use anyhow::{Context, anyhow, ensure};
 use doorbuster_core::Clock;
 use doorbuster_ledger::{Ledger, Member, Server};
 use futures_util::FutureExt;
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use tokio::{net::TcpListener, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     backends::{RabbitMq, RedisGate},
-    config::{Role, Settings},
-    data_dir::{DataDir, DataDirLock, Secret},
+    config::{GuardSettings, Role, Settings},
+    data_dir::{DataDir, DataDirLock, Secret, TOKEN_SECRET_BYTES_MIN},
     engine::{Engine, Parts},
-    guard::{AdminKey, Seals, Tokens, fingerprint},
-    http::{self, Api},
-    jobs::{self, Membership},
+    guard::{AdminKey, Proxies, RateLimits, Seals, TokenSecrets, Tokens, fingerprint},
+    http::{self, Api, Cors},
+    jobs::{self, Jwks, Membership},
 };
 
 /// A node that is ready to serve.
@@ -27,6 +27,7 @@ pub struct App {
     settings: Settings,
     gate: Option<Arc<RedisGate>>,
     broker: Option<Arc<RabbitMq>>,
+    jwks: Option<Jwks>,
     membership: Option<Membership>,
     _lock: Option<DataDirLock>,
 }
@@ -46,6 +47,11 @@ impl App {
         if let Some(setting) = ledger.unflushed_by().await? {
             tracing::warn!(setting, "the database confirms commits before they are on disk: a crash can lose orders");
         }
+        let other = settings.secrets.other_token_secret.clone();
+        let is_long = other.as_ref().is_none_or(|other| other.expose_secret().len() >= TOKEN_SECRET_BYTES_MIN);
+        ensure!(is_long, "other_token_secret must have at least {TOKEN_SECRET_BYTES_MIN} bytes");
+        let secrets = TokenSecrets { current: token_secret, other };
+        let (tokens, jwks) = tokens(&settings.guards, &secrets).await?;
         let ledger_id = ledger.identity(format!("{:012x}", rand::random::<u64>() >> 16)).await?;
         // With the ledger's id in every name, two deployments can share a server even under one prefix.
         let namespace = format!("{}:{ledger_id}", settings.prefix);
@@ -67,27 +73,36 @@ impl App {
                 holder: rand::random(),
                 can_run_jobs: settings.role != Role::Api,
                 admin_key_print: fingerprint(&admin_key, &ledger_id),
-                token_secret_print: fingerprint(&token_secret, &ledger_id),
+                token_secret_print: secrets
+                    .all()
+                    .map(|secret| fingerprint(secret, &ledger_id))
+                    .collect::<Vec<_>>()
+                    .join(" "),
             };
             membership = Some(Membership::join(&ledger, member).await?);
         }
+        let seals = Seals::new(&secrets);
+        let rate_limits = RateLimits::new(settings.guards.rates(), &seals, gate.is_some());
         let parts = Parts {
             ledger,
             gate: gate.clone().map(|gate| gate as _),
             broker: broker.clone().map(|broker| broker as _),
             clock,
-            seals: Seals::new(&token_secret),
+            seals,
             node: membership.as_ref().map(Membership::node).unwrap_or_default(),
             limits: settings.limits(),
         };
         let api = Api {
             engine: Engine::start(parts).await?,
-            tokens: Tokens::new(&token_secret),
+            tokens,
+            rate_limits,
+            proxies: Proxies::new(&settings.guards.trusted_proxies),
+            cors: Cors::new(&settings.guards.cors_origins),
             admin_key: AdminKey::new(&admin_key),
             serves_api: settings.role != Role::Worker,
             closing: CancellationToken::new(),
         };
-        Ok(Self { api: Arc::new(api), listener, settings, gate, broker, membership, _lock: lock })
+        Ok(Self { api: Arc::new(api), listener, settings, gate, broker, jwks, membership, _lock: lock })
     }
 
     pub fn address(&self) -> std::io::Result<SocketAddr> {
@@ -107,7 +122,15 @@ impl App {
         let jobs = jobs::run(engine.clone(), self.membership.clone(), self.settings.role != Role::Api);
         background.spawn(jobs.map(anyhow::Error::from));
         if let Some(gate) = self.gate {
-            background.spawn(async move { gate.keep_connected().await }.map(move |()| ends("the link to Redis")));
+            let api = self.api.clone();
+            background.spawn(async move {
+                tokio::join!(gate.keep_connected(), jobs::share_rates(&api.rate_limits, &gate, &api.engine));
+                ends("the link to Redis")
+            });
+        }
+        if let Some(jwks) = self.jwks {
+            let api = self.api.clone();
+            background.spawn(async move { jwks.keep_current(&api.tokens).await }.map(move |()| ends("fetching keys")));
         }
         if let Some(broker) = self.broker {
             background.spawn(async move { broker.keep_connected().await }.map(move |()| ends("the link to RabbitMQ")));
@@ -123,6 +146,18 @@ impl App {
         }
         Ok(())
     }
+}
+
+async fn tokens(settings: &GuardSettings, secrets: &TokenSecrets) -> anyhow::Result<(Tokens, Option<Jwks>)> {
+    let expected = settings.claims.expected();
+    let Some(url) = settings.jwks_url.clone() else { return Ok((Tokens::new(secrets, expected), None)) };
+    ensure!(
+        expected.issuer.is_some() && expected.audience.is_some(),
+        "--jwks-url needs --token-issuer and --token-audience, or a token that was issued for another site would pass"
+    );
+    let tokens = Tokens::new(secrets, expected);
+    let jwks = Jwks::start(url, &tokens).await.context("--jwks-url (DOORBUSTER_JWKS_URL)")?;
+    Ok((tokens, Some(jwks)))
 }
 
 impl Store {

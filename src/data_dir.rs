@@ -17,6 +17,8 @@ use tempfile::NamedTempFile;
 use crate::{clock::SystemClock, config::SecretSettings};
 
 const MOVED_MARK: &str = "moved-to-server";
+/// What RFC 7518 asks of an HS256 key.
+pub const TOKEN_SECRET_BYTES_MIN: usize = 32;
 
 pub struct DataDir(PathBuf);
 
@@ -131,7 +133,7 @@ impl DataDir {
     fn find_secret(&self, secret: Secret, settings: &SecretSettings) -> anyhow::Result<Option<SecretString>> {
         let (setting, bytes_min) = match secret {
             Secret::AdminKey => (&settings.admin_key, 16),
-            Secret::TokenSecret => (&settings.token_secret, 32),
+            Secret::TokenSecret => (&settings.token_secret, TOKEN_SECRET_BYTES_MIN),
         };
         let path = self.0.join(secret.name());
         let found = match setting {

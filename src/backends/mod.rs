@@ -4,6 +4,8 @@ mod circuit;
 mod rabbitmq;
 mod redis;
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 use doorbuster_core::{Moment, SaleId, Tag};
 
@@ -28,6 +30,14 @@ pub struct PermitRequest {
     pub item: ItemKey,
     pub buyer: Tag,
     pub units: i64,
+}
+
+/// What one node has let a rate-limited key use, as the time that it takes to earn.
+#[derive(Clone, Copy, Debug)]
+pub struct Spending {
+    pub key: u64,
+    pub cost: Duration,
+    pub debt_max: Duration,
 }
 
 /// Permits, shared by all nodes, that keep surplus claims from the queue and the ledger.

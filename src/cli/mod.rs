@@ -18,8 +18,9 @@ use reqwest::Url;
 
 use crate::{
     client::AdminClient,
-    config::{self, DataDirSetting, SecretSettings, Settings},
+    config::{self, ClaimSettings, DataDirSetting, SecretSettings, Settings},
     data_dir::{DataDir, Secret},
+    guard::Tokens,
 };
 
 /// Sells scarce stock to a crowd that arrives all at once.
@@ -37,7 +38,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run a server
-    Serve(Settings),
+    Serve(Box<Settings>),
     /// Run the 6.18 sale in a temporary folder, to try by hand
     Demo(demo::Options),
     /// Play a crowd against a sale and check the result; exit 0 only if every check passes
@@ -68,11 +69,18 @@ struct Credentials {
 
     #[command(flatten)]
     secrets: SecretSettings,
+
+    #[command(flatten)]
+    claims: ClaimSettings,
 }
 
 impl Credentials {
     fn get(&self, secret: Secret) -> anyhow::Result<secrecy::SecretString> {
         DataDir::at(&self.data.data_dir).secret(secret, &self.secrets)
+    }
+
+    fn tokens(&self) -> anyhow::Result<Tokens> {
+        Ok(Tokens::new(&self.get(Secret::TokenSecret)?.into(), self.claims.expected()))
     }
 
     fn client(&self, url: Url) -> anyhow::Result<AdminClient> {
@@ -134,7 +142,7 @@ fn run() -> anyhow::Result<ExitCode> {
     };
     runtime.enable_all().build()?.block_on(async {
         match cli.command {
-            Command::Serve(settings) => serve::run(settings).await?,
+            Command::Serve(settings) => serve::run(*settings).await?,
             Command::Demo(options) => demo::run(options).await?,
             Command::Rehearse(options) => return rehearse::run(options).await,
             Command::Sale(options) => sale::run(options).await?,

@@ -124,7 +124,7 @@ async fn play(options: &Options) -> anyhow::Result<Report> {
     match sale {
         Some(sale) => {
             ensure!(crowd.connections as usize >= urls.len(), "each --url needs at least one buyer and one connection");
-            let venue = Venue::new(urls, &credentials.get(Secret::AdminKey)?, &credentials.get(Secret::TokenSecret)?)?;
+            let venue = Venue::new(urls, &credentials.get(Secret::AdminKey)?, credentials.tokens()?)?;
             rehearse::on_copy(&venue, sale, crowd, &stop).await
         }
         None => {

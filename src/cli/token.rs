@@ -5,7 +5,7 @@ use std::time::Duration;
 use doorbuster_core::{BuyerId, Clock};
 
 use super::Credentials;
-use crate::{clock::SystemClock, data_dir::Secret, guard::Tokens};
+use crate::clock::SystemClock;
 
 #[derive(clap::Args)]
 pub(super) struct Options {
@@ -21,7 +21,7 @@ pub(super) struct Options {
 }
 
 pub(super) fn run(options: &Options) -> anyhow::Result<()> {
-    let tokens = Tokens::new(&options.credentials.get(Secret::TokenSecret)?);
+    let tokens = options.credentials.tokens()?;
     let expires_at = SystemClock.now() + Duration::from_secs(options.lasts_seconds.into());
     Ok(super::print(tokens.sign(&options.buyer, expires_at))?)
 }

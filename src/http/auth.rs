@@ -1,12 +1,12 @@
-//! Who is calling: a handler that takes one of these runs for nobody else.
+//! Who is calling, and whether too often: a handler that takes one of these runs for nobody else.
 
-use std::sync::Arc;
+use std::{net::IpAddr, sync::Arc};
 
 use axum::{
     extract::FromRequestParts,
     http::{HeaderMap, header::AUTHORIZATION, request::Parts},
 };
-use doorbuster_core::{BuyerId, Refusal};
+use doorbuster_core::{BuyerId, Moment, Refusal};
 
 use super::{Api, problem::Problem};
 
@@ -14,11 +14,24 @@ pub(super) struct Buyer(pub BuyerId);
 
 pub(super) struct Operator;
 
+/// The other end of the connection, which may be a proxy.
+#[derive(Clone, Copy)]
+pub(super) struct Peer(pub IpAddr);
+
+impl<S: Sync> FromRequestParts<S> for Peer {
+    type Rejection = Problem;
+
+    async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, Problem> {
+        Ok(*request.extensions.get().expect("every request is given its peer before the router"))
+    }
+}
+
 impl FromRequestParts<Arc<Api>> for Buyer {
     type Rejection = Problem;
 
     async fn from_request_parts(request: &mut Parts, api: &Arc<Api>) -> Result<Self, Problem> {
-        Ok(Self(api.tokens.verify(bearer(&request.headers)?, api.engine.now())?))
+        let peer = Peer::from_request_parts(request, api).await?;
+        Ok(Self(api.buyer(&request.headers, peer, api.engine.now())?))
     }
 }
 
@@ -26,12 +39,32 @@ impl FromRequestParts<Arc<Api>> for Operator {
     type Rejection = Problem;
 
     async fn from_request_parts(request: &mut Parts, api: &Arc<Api>) -> Result<Self, Problem> {
-        api.admin_key.check(bearer(&request.headers)?)?;
+        let peer = Peer::from_request_parts(request, api).await?;
+        let checked = bearer(&request.headers).and_then(|key| api.admin_key.check(key));
+        checked.map_err(|refusal| api.turn_away(&request.headers, peer, refusal))?;
         Ok(Self)
     }
 }
 
-pub(super) fn bearer(headers: &HeaderMap) -> Result<&[u8], Refusal> {
+impl Api {
+    pub(super) fn buyer(&self, headers: &HeaderMap, peer: Peer, now: Moment) -> Result<BuyerId, Refusal> {
+        let verified = bearer(headers).and_then(|token| self.tokens.verify(token, now));
+        let buyer = verified.map_err(|refusal| self.turn_away(headers, peer, refusal))?;
+        self.rate_limits.check_buyer(&buyer, now)?;
+        Ok(buyer)
+    }
+
+    /// The refusal itself, or `rate_limited` if this address has earned too many.
+    fn turn_away(&self, headers: &HeaderMap, Peer(peer): Peer, refusal: Refusal) -> Refusal {
+        let forwarded_for = headers.get_all("x-forwarded-for").into_iter().map(|list| list.as_bytes());
+        self.rate_limits
+            .check_stranger(self.proxies.client(peer, forwarded_for), self.engine.now())
+            .err()
+            .unwrap_or(refusal)
+    }
+}
+
+fn bearer(headers: &HeaderMap) -> Result<&[u8], Refusal> {
     let parts = headers.get(AUTHORIZATION).and_then(|value| value.as_bytes().split_at_checked("Bearer ".len()));
     match parts {
         Some((scheme, credentials)) if scheme.eq_ignore_ascii_case(b"Bearer ") => Ok(credentials.trim_ascii()),

@@ -23,7 +23,7 @@ use tokio::{
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{Api, routes::Front};
+use super::{Api, auth::Peer, routes::Front};
 
 /// The kernel lowers it to `net.core.somaxconn`.
 const BACKLOG: u32 = 65_535;
@@ -60,9 +60,10 @@ pub async fn serve(listener: TcpListener, api: Arc<Api>, idle_timeout: Duration,
         loop {
             let slot = slots.clone().acquire_owned().await;
             match listener.accept().await {
-                Ok((stream, _)) => {
+                Ok((stream, peer)) => {
                     is_failing = false;
-                    let conversation = converse(stream, front.clone(), idle_timeout, closing.child_token());
+                    let conversation =
+                        converse(stream, Peer(peer.ip()), front.clone(), idle_timeout, closing.child_token());
                     connections.spawn(conversation.map(move |()| drop(slot)));
                 }
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
@@ -97,7 +98,13 @@ fn connections_max() -> usize {
     Semaphore::MAX_PERMITS
 }
 
-async fn converse(mut stream: TcpStream, front: Arc<Front>, idle_timeout: Duration, closing: CancellationToken) {
+async fn converse(
+    mut stream: TcpStream,
+    peer: Peer,
+    front: Arc<Front>,
+    idle_timeout: Duration,
+    closing: CancellationToken,
+) {
     let open = &front.api.engine.metrics().connections;
     open.inc();
     // Rises when a request begins and when it is answered, so it is odd while one is in hand.
@@ -106,7 +113,7 @@ async fn converse(mut stream: TcpStream, front: Arc<Front>, idle_timeout: Durati
     let left_body = AtomicBool::new(false);
     let service = service_fn(|request| async {
         step();
-        let response = front.answer(request).await;
+        let response = front.answer(request, peer).await;
         left_body.store(response.status() == StatusCode::PAYLOAD_TOO_LARGE, Relaxed);
         step();
         Ok::<_, Infallible>(response)

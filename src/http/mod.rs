@@ -4,6 +4,7 @@ mod admin;
 mod auth;
 mod buyer;
 mod connections;
+mod cors;
 mod input;
 mod lists;
 mod problem;
@@ -17,13 +18,14 @@ use tokio_util::sync::CancellationToken;
 pub use self::{
     admin::{DeadLetter, ItemCounts, Replayed, SaleCounts},
     connections::{bind, serve},
+    cors::Cors,
     input::parse_json,
     lists::List,
     routes::openapi,
 };
 use crate::{
     engine::Engine,
-    guard::{AdminKey, Tokens},
+    guard::{AdminKey, Proxies, RateLimits, Tokens},
 };
 
 /// What every handler may use.
@@ -31,6 +33,9 @@ pub struct Api {
     pub engine: Arc<Engine>,
     pub tokens: Tokens,
     pub admin_key: AdminKey,
+    pub rate_limits: RateLimits,
+    pub proxies: Proxies,
+    pub cors: Cors,
     /// Without it, only health and metrics are served.
     pub serves_api: bool,
     /// Cancelled when the node begins to stop.

@@ -74,6 +74,7 @@ impl Problem {
                     Refusal::Unauthorized(_) => StatusCode::UNAUTHORIZED,
                     Refusal::NotFound(_) => StatusCode::NOT_FOUND,
                     Refusal::Invalid { .. } | Refusal::KeyReused(_) => StatusCode::UNPROCESSABLE_ENTITY,
+                    Refusal::RateLimited { .. } => StatusCode::TOO_MANY_REQUESTS,
                     Refusal::Busy => StatusCode::SERVICE_UNAVAILABLE,
                     _ => StatusCode::CONFLICT,
                 };
@@ -118,6 +119,9 @@ impl IntoResponse for Problem {
             _ => self.render().into(),
         };
         let mut response = respond(status, MEDIA_TYPE, body);
+        if let Self::Engine(Failure::Refused(Refusal::RateLimited { retry_after_seconds })) = self {
+            response.headers_mut().insert(RETRY_AFTER, retry_after_seconds.into());
+        }
         let (name, value) = match status {
             StatusCode::UNAUTHORIZED => (WWW_AUTHENTICATE, "Bearer"),
             StatusCode::SERVICE_UNAVAILABLE => (RETRY_AFTER, "1"),

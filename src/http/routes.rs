@@ -24,7 +24,10 @@ use utoipa::{
 };
 
 use super::{
-    Api, Routes, State, admin, buyer,
+    Api, Routes, State, admin,
+    auth::Peer,
+    buyer,
+    cors::Crossing,
     problem::{self, Problem, ProblemDocument},
     status,
 };
@@ -52,11 +55,21 @@ impl Front {
         Self { api, router }
     }
 
-    pub async fn answer(&self, request: hyper::Request<Incoming>) -> Response {
-        match buyer::sale_of_purchase(request.method(), request.uri().path()).filter(|_| self.api.serves_api) {
-            Some(sale) => buyer::purchase(&self.api, sale, request).await,
-            None => Box::pin(self.router.clone().oneshot(request.map(Body::new))).await.into_response(),
+    pub async fn answer(&self, mut request: hyper::Request<Incoming>, peer: Peer) -> Response {
+        let crossing = self.api.cors.crossing(&request);
+        let sale = buyer::sale_of_purchase(request.method(), request.uri().path()).filter(|_| self.api.serves_api);
+        let mut response = if sale.is_some() {
+            buyer::purchase(&self.api, sale, request, peer).await
+        } else if let Some(preflight) = crossing.as_ref().and_then(Crossing::preflight) {
+            preflight
+        } else {
+            request.extensions_mut().insert(peer);
+            Box::pin(self.router.clone().oneshot(request.map(Body::new))).await.into_response()
+        };
+        if let Some(crossing) = crossing {
+            crossing.mark(response.headers_mut());
         }
+        response
     }
 }
 
@@ -67,8 +80,7 @@ pub fn openapi() -> openapi::OpenApi {
         SecurityScheme::Http(HttpBuilder::new().scheme(HttpAuthScheme::Bearer).description(Some(description)).build())
     };
     let components = document.components.get_or_insert_default();
-    components
-        .add_security_scheme("buyer", bearer("A JWT signed with HS256 and the token secret, with `sub` and `exp`"));
+    components.add_security_scheme("buyer", bearer("A JWT from the shop, with `sub` and `exp`"));
     components.add_security_scheme("operator", bearer("The admin key"));
 
     let content = ContentBuilder::new().schema(Some(Ref::from_schema_name("ProblemDocument"))).build();

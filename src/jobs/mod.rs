@@ -5,14 +5,16 @@ mod consumer;
 mod expiry;
 mod folding;
 mod gate_resets;
+mod jwks;
 mod leases;
+mod rate_sharing;
 
 use std::sync::Arc;
 
 use doorbuster_ledger::Exclusion;
 use tokio::sync::watch;
 
-pub use self::leases::Membership;
+pub use self::{jwks::Jwks, leases::Membership, rate_sharing::share_rates};
 use crate::engine::Engine;
 
 /// Runs this node's jobs until it is dropped, or the other nodes shut it out. `membership` is `None` for the one

@@ -14,6 +14,7 @@ use super::Venue;
 use crate::{
     config::SecretSettings,
     data_dir::{DataDir, Secret},
+    guard::{Expected, Tokens},
 };
 
 const START_TIME_MAX: Duration = Duration::from_secs(60);
@@ -44,9 +45,13 @@ impl OwnServer {
         let line = timeout(START_TIME_MAX, lines.next_line()).await.context("the server did not start in time")??;
         let url = line.as_deref().and_then(|line| line.strip_prefix("Listening on "));
         let url = url.context("the server did not start")?.parse()?;
-        let generated = SecretSettings { admin_key: None, token_secret: None };
+        let generated = SecretSettings::default();
         let secret = |secret| DataDir::at(self.folder.path()).secret(secret, &generated);
-        Venue::new(&[url], &secret(Secret::AdminKey)?, &secret(Secret::TokenSecret)?)
+        Venue::new(
+            &[url],
+            &secret(Secret::AdminKey)?,
+            Tokens::new(&secret(Secret::TokenSecret)?.into(), Expected::default()),
+        )
     }
 
     /// The most that has been resident at once. Only Linux tells.

@@ -31,11 +31,11 @@ pub(super) struct Passes {
 }
 
 impl Venue {
-    pub fn new(urls: &[Url], admin_key: &SecretString, token_secret: &SecretString) -> anyhow::Result<Self> {
+    pub fn new(urls: &[Url], admin_key: &SecretString, tokens: Tokens) -> anyhow::Result<Self> {
         ensure!(!urls.is_empty(), "a rehearsal needs a server");
         let passes = Passes {
             operator: bearer(admin_key.expose_secret()).context("the admin key cannot travel in a header")?,
-            tokens: Tokens::new(token_secret),
+            tokens,
             expires_at: SystemClock.now() + LIFE,
             buyer_prefix: format!("rehearsal-{:016x}-", rand::random::<u64>()),
         };

@@ -56,6 +56,8 @@ pub enum Refusal {
     /// The one refusal that leaves a record: the payment, marked as owed back.
     #[error("the payment cannot be honoured, and is recorded as due for a refund")]
     RefundDue,
+    #[error("too many requests; wait {retry_after_seconds} s")]
+    RateLimited { retry_after_seconds: u32 },
     #[error("the server cannot take this now, and changed nothing")]
     Busy,
 }

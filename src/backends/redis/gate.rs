@@ -19,12 +19,12 @@ use crate::backends::{
 };
 
 /// A call that takes longer costs more than the gate saves.
-const CALL_TIME_MAX: Duration = Duration::from_millis(1000);
+pub(super) const CALL_TIME_MAX: Duration = Duration::from_millis(1000);
 
 pub struct RedisGate {
     target: Target,
     namespace: String,
-    circuit: Circuit<Shards>,
+    pub(super) circuit: Circuit<Shards>,
 }
 
 /// A request on its way through the shards.

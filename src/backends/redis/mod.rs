@@ -2,6 +2,7 @@
 
 mod connection;
 mod gate;
+mod rates;
 mod shards;
 
 pub use gate::RedisGate;

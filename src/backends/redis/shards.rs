@@ -40,6 +40,11 @@ pub(super) fn home_shard(buyer: Tag) -> usize {
 }
 
 impl Shards {
+    /// What every key of the shard starts with.
+    pub fn stem(&self, shard: usize) -> String {
+        format!("{}:{{{}}}", self.namespace, HASH_TAGS[shard])
+    }
+
     pub async fn run(
         &self,
         shard: usize,
@@ -54,7 +59,7 @@ impl Shards {
             Operation::Waiting => ("waiting", 0),
             Operation::Reset => ("reset", PERMITS_LIFE_MS),
         };
-        let (stem, period) = (format!("{}:{{{}}}", self.namespace, HASH_TAGS[shard]), now.millis() / PERIOD_MS);
+        let (stem, period) = (self.stem(shard), now.millis() / PERIOD_MS);
         let mut script = SCRIPT.key(format!("{stem}:permits"));
         script.key(format!("{stem}:notes:{period}")).key(format!("{stem}:notes:{}", period - 1));
         script.arg(name).arg(life_ms).arg(arguments);

@@ -14,7 +14,7 @@ use crate::{
     engine::{Attempt, Failure, Purchase},
     http::{
         Api, Routes, State,
-        auth::{Buyer, bearer},
+        auth::Peer,
         input::{Id, idempotency_key, parse_json, read_body},
         problem::{Problem, respond},
     },
@@ -48,16 +48,17 @@ pub(in crate::http) fn sale_of_purchase(method: &Method, path: &str) -> Option<S
         (status = ACCEPTED, description = "With RabbitMQ: the claim is queued, and `Location` names its ticket", body = Queued),
     ),
 )]
-async fn buy(_: Buyer, api: State, Id(sale): Id<SaleId>, request: Request) -> Response {
-    purchase(&api, sale, request).await
+async fn buy(api: State, peer: Peer, sale: Result<Id<SaleId>, Problem>, request: Request) -> Response {
+    purchase(&api, sale.map(|Id(sale)| sale).ok(), request, peer).await
 }
 
-pub(in crate::http) async fn purchase<B>(api: &Api, sale: SaleId, request: Request<B>) -> Response
+/// `sale` is `None` where the path holds no valid id.
+pub(in crate::http) async fn purchase<B>(api: &Api, sale: Option<SaleId>, request: Request<B>, peer: Peer) -> Response
 where
     B: Body<Error: std::error::Error + Send + Sync + 'static>,
 {
     let metrics = api.engine.metrics();
-    match attempt(api, sale, request).await {
+    match attempt(api, sale, request, peer).await {
         Ok(Purchase::Queued(ticket)) => {
             metrics.claims_queued.inc();
             still_queued(ticket)
@@ -81,12 +82,14 @@ where
     }
 }
 
-async fn attempt<B>(api: &Api, sale: SaleId, request: Request<B>) -> Result<Purchase, Problem>
+async fn attempt<B>(api: &Api, sale: Option<SaleId>, request: Request<B>, peer: Peer) -> Result<Purchase, Problem>
 where
     B: Body<Error: std::error::Error + Send + Sync + 'static>,
 {
     let mut now = api.engine.now();
-    let buyer = api.tokens.verify(bearer(request.headers())?, now)?;
+    let buyer = api.buyer(request.headers(), peer, now)?;
+    api.rate_limits.check_purchase(now)?;
+    let sale = sale.ok_or(Refusal::NotFound("sale"))?;
     if request.uri().query().is_some_and(|query| !query.is_empty()) {
         return Err(Refusal::invalid("query", "is not read: `sku` and `quantity` go in a JSON body").into());
     }

@@ -4,9 +4,12 @@ mod bad_input;
 mod caching;
 pub mod clock;
 mod connections;
+mod cors;
 mod metrics;
 mod openapi;
 mod overload;
+mod rate_limits;
+mod shop_keys;
 mod tokens;
 
 use std::sync::Arc;

@@ -67,6 +67,8 @@ impl Folder {
     pub fn program(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path))).env("TMPDIR", self.0.path());
+        // Cases poll and flood freely.
+        command.env("DOORBUSTER_BUYER_RATE", "0");
         command.current_dir(self.0.path()).stdin(Stdio::null()).kill_on_drop(true);
         command
     }

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::deployment::{Deployment, assert_sells, attempt, metric};
 use crate::{
     binary::process::{DATA_DIR, Server},
-    harness::{SALE, eventually, id_of, moment},
+    harness::{SALE, TOKEN_SECRET, eventually, id_of, moment},
     servers::{Database, SqlKind},
 };
 
@@ -19,6 +19,7 @@ on_both_databases!(
     a_node_that_wakes_from_a_freeze_gives_up_the_jobs,
     a_node_with_another_secret_refuses_to_start_until_the_others_have_stopped,
     a_node_with_another_secret_cannot_shut_out_one_that_was_cut_off,
+    nodes_that_honour_each_others_token_secrets_run_together,
     a_node_with_no_secret_refuses_to_start_and_makes_none_up,
     an_api_node_leaves_the_jobs_to_a_worker,
     a_worker_serves_only_health_and_metrics,
@@ -111,6 +112,20 @@ async fn a_node_with_another_secret_cannot_shut_out_one_that_was_cut_off(kind: S
 
     tokio::join!(newcomer, thaw).0.failed_saying("admin_key differs");
     assert_sells(&first).await;
+}
+
+async fn nodes_that_honour_each_others_token_secrets_run_together(kind: SqlKind) {
+    const NEXT: &str = "the-next-secret-0123456789abcdefghij";
+    let database = Database::fresh(kind).await;
+    let deployment = Deployment::on(&database);
+    let swapped = [("DOORBUSTER_TOKEN_SECRET", NEXT), ("DOORBUSTER_OTHER_TOKEN_SECRET", TOKEN_SECRET)];
+    let unprepared = deployment.start().await;
+    let _prepared = Server::start(deployment.serve().env("DOORBUSTER_OTHER_TOKEN_SECRET", NEXT)).await;
+
+    attempt(deployment.serve().envs(swapped)).await.failed_saying("token_secret differs");
+    unprepared.stop(Signal::TERM).await.succeeded();
+
+    assert_sells(&*Server::start(deployment.serve().envs(swapped)).await).await;
 }
 
 async fn a_node_with_no_secret_refuses_to_start_and_makes_none_up(kind: SqlKind) {

@@ -141,7 +141,13 @@ impl NodeBuilder {
         Self { clock, ..self }
     }
 
-    pub async fn start(self) -> Node {
+    /// Cases poll and flood freely, so a rate limit is off unless one asks for it.
+    pub async fn start(mut self) -> Node {
+        for limit in ["--buyer-rate", "--address-rate"] {
+            if !self.flags.iter().any(|flag| flag.starts_with(limit)) {
+                self.flags.push(format!("{limit}=0"));
+            }
+        }
         let mut started = None;
         // A process that another test is spawning holds a copy of the last node's lock until it calls exec.
         eventually("the data folder is free", async || {

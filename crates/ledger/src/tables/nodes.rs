@@ -28,6 +28,7 @@ pub struct Member {
     pub can_run_jobs: bool,
     /// One-way prints of the secrets, by which nodes find out that they differ.
     pub admin_key_print: String,
+    /// That of the secret which the node signs with, then after a space that of any other which it honours.
     pub token_secret_print: String,
 }
 
@@ -119,10 +120,15 @@ pub(crate) async fn any_running(link: &mut Link) -> Result<bool, Fault> {
 }
 
 fn differing_secret(others: &[Node], me: &Member) -> Option<&'static str> {
-    if others.iter().any(|other| other.token_secret_print != me.token_secret_print) {
+    if others.iter().any(|other| !honour_each_other(&other.token_secret_print, &me.token_secret_print)) {
         return Some("token_secret");
     }
     others.iter().any(|other| other.admin_key_print != me.admin_key_print).then_some("admin_key")
+}
+
+fn honour_each_other(one: &str, other: &str) -> bool {
+    let honours = |prints: &str, signer: &str| prints.split(' ').any(|print| signer.split(' ').next() == Some(print));
+    honours(one, other) && honours(other, one)
 }
 
 /// A node that is cut off from the ledger goes on using its id, so ids are reused as late as possible.

@@ -1,5 +1,7 @@
 //! Settings: each is a flag, an environment variable and a key of the TOML file, in that order of precedence.
 
+mod guards;
+
 use std::{
     net::SocketAddr,
     path::{Path, PathBuf},
@@ -10,6 +12,7 @@ use anyhow::{Context, bail};
 use clap::{Args, Command, ValueEnum, builder::RangedU64ValueParser};
 use secrecy::SecretString;
 
+pub use self::guards::{ClaimSettings, GuardSettings};
 use crate::{engine::Limits, server_urls::ServerUrls, text_file};
 
 /// The one key that is not for `serve`: where the other commands find the server.
@@ -73,6 +76,9 @@ pub struct Settings {
     /// The least severe level that is logged: error, warn, info, debug or trace
     #[arg(long, env = "DOORBUSTER_LOG_LEVEL", default_value = "info", value_name = "LEVEL")]
     pub log_level: tracing::Level,
+
+    #[command(flatten)]
+    pub guards: GuardSettings,
 }
 
 #[derive(Args, Clone, Debug)]
@@ -89,7 +95,7 @@ pub struct LedgerSetting {
     pub urls: Option<ServerUrls>,
 }
 
-#[derive(Args, Clone, Debug)]
+#[derive(Args, Clone, Debug, Default)]
 pub struct SecretSettings {
     /// The operators' key, at least 16 bytes [default: generated, and kept in the data folder]
     #[arg(long, env = "DOORBUSTER_ADMIN_KEY", hide_env_values = true, hide_default_value = true, value_name = "KEY")]
@@ -99,6 +105,10 @@ pub struct SecretSettings {
     #[arg(long, env = "DOORBUSTER_TOKEN_SECRET", hide_env_values = true, hide_default_value = true)]
     #[arg(value_name = "SECRET")]
     pub token_secret: Option<SecretString>,
+
+    /// A second token secret that is honoured but never signs, for use while the secret is changed
+    #[arg(long, env = "DOORBUSTER_OTHER_TOKEN_SECRET", hide_env_values = true, value_name = "SECRET")]
+    pub other_token_secret: Option<SecretString>,
 }
 
 #[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq)]
@@ -150,7 +160,15 @@ pub fn with_file(mut command: Command, path: &Path) -> anyhow::Result<Command> {
         let text = match value {
             toml::Value::String(text) => text,
             toml::Value::Integer(_) | toml::Value::Boolean(_) => value.to_string(),
-            _ => bail!("{}: `{key}` must be a string or a whole number, not a {}", path.display(), value.type_str()),
+            toml::Value::Array(list) if list.is_empty() => continue,
+            toml::Value::Array(list) if list.iter().all(toml::Value::is_str) => {
+                list.iter().filter_map(toml::Value::as_str).collect::<Vec<_>>().join(",")
+            }
+            _ => bail!(
+                "{}: `{key}` must be a string, a list of strings or a whole number, not a {}",
+                path.display(),
+                value.type_str()
+            ),
         };
         let flag = format!("--{}={text}", setting.get_long().unwrap_or_default());
         Settings::from_flags([flag]).with_context(|| format!("{}: `{key}` is not valid", path.display()))?;
