@@ -78,6 +78,8 @@ impl Writer {
         let Lane { queue, has_work } = &self.lanes[lane];
         let (mut pace, mut is_failing) = (Pace::default(), false);
         loop {
+            // Requests that have already arrived are read first, and so share this commit.
+            tokio::task::yield_now().await;
             let mut jobs = queue.lock().take(pace.batch_size());
             if jobs.is_empty() {
                 has_work.notified().await;

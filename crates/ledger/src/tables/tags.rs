@@ -15,10 +15,10 @@ use crate::{
 pub(crate) const ORDER_TAGS: Table =
     Table { name: "order_tags", columns: &["run", "tag", "order_id"], key: "run, tag, order_id", changeable: &[] };
 
-/// A run of this size spans about 35 pages.
-pub const TAGS_PER_RUN: i64 = 4096;
+/// A run of this size spans about 8 pages.
+pub const TAGS_PER_RUN: i64 = 1024;
 /// Each costs a buyer's order list one probe. It is part of the format: it may rise but never fall.
-const RUNS: i64 = 127;
+const RUNS: i64 = 255;
 /// A fold takes the tags in this many ranges, one transaction each, so that it never holds the writer for long.
 pub const FOLD_SLICES: i64 = 256;
 
