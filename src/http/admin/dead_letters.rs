@@ -1,7 +1,7 @@
 //! Queued messages that failed three times.
 
 use axum::Json;
-use doorbuster_core::{BuyerId, Moment, OrderId, Refusal, SaleId, Wish};
+use doorbuster_core::{BuyerId, Moment, OrderId, Quantity, Refusal, SaleId, Sku};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
@@ -19,7 +19,7 @@ const EXCERPT_BYTES_MAX: usize = 200;
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum DeadLetter {
     /// A claim that the ledger rejected; the workers' logs say why.
-    Claim { id: OrderId, sale: SaleId, buyer: BuyerId, wish: Wish, deadline: Moment },
+    Claim { id: OrderId, sale: SaleId, buyer: BuyerId, sku: Option<Sku>, quantity: Quantity, deadline: Moment },
     /// A message that was not sealed with this deployment's token secret.
     Unreadable { bytes: usize, excerpt: String },
 }
@@ -45,7 +45,8 @@ async fn list_dead_letters(_: Operator, api: State) -> Result<Json<List<DeadLett
             id: claim.id,
             sale: claim.sale,
             buyer: claim.buyer,
-            wish: claim.wish,
+            sku: claim.wish.sku,
+            quantity: claim.wish.quantity,
             deadline: claim.deadline,
         },
         None => DeadLetter::Unreadable {

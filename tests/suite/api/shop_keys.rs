@@ -56,9 +56,9 @@ impl Key {
     fn jwk(&self, id: &str) -> Value {
         match self {
             Self::Rsa(pair) => {
-                let (n, e) = (pair.public_key().modulus(), pair.public_key().exponent());
-                let signed = [&[0], n.big_endian_without_leading_zero()].concat();
-                json!({"kty": "RSA", "kid": id, "n": encode(signed), "e": encode(e.big_endian_without_leading_zero())})
+                // In PKCS #1 for 2048 bits. The modulus keeps its sign byte, as issuers written in Java leave it.
+                let der = pair.public_key().as_ref();
+                json!({"kty": "RSA", "kid": id, "n": encode(&der[8..265]), "e": encode(&der[267..])})
             }
             Self::Curve(pair) => {
                 let (x, y) = pair.public_key().as_ref()[1..].split_at(32);
