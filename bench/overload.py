@@ -42,7 +42,7 @@ def main() -> int:
         database.sql(THROTTLE)
         peak = result(start_crowd(f"{server.url}/v1/sales/peak/orders", tokens_file(0, 900_000), 512, 8))["per_s"]
 
-        tokens = tokens_file(1, 150_000 * (SETTLING_SECONDS + args.seconds))
+        tokens = tokens_file(1, 100_000 * (SETTLING_SECONDS + args.seconds + 6))
         wrk = start_crowd(f"{server.url}/v1/sales/hot/orders", tokens, 4000, SETTLING_SECONDS + args.seconds + 6)
         time.sleep(SETTLING_SECONDS)
         began, before = time.monotonic(), [server.metric(ORDERS), server.metric(SHED)]
