@@ -175,7 +175,10 @@ impl Writer {
 
     /// Tells the ledger which buyers it need not look up. It checks this against the sale's row, under the lock.
     fn known_buyers(&self, commands: &[Command]) -> BTreeMap<SaleId, KnownBuyers> {
-        let mut by_sale: BTreeMap<&SaleId, Vec<Tag>> = BTreeMap::new();
+        // Sales with no claim count too: the commit's counts may include other nodes' orders, whose buyers must come
+        // with them, or the snapshot could refuse nobody.
+        let mut by_sale: BTreeMap<&SaleId, Vec<Tag>> =
+            commands.iter().flat_map(Command::sales).map(|sale| (sale, Vec::new())).collect();
         for claim in commands.iter().flat_map(Command::claims) {
             by_sale.entry(&claim.sale).or_default().push(Tag::of_buyer(&claim.sale, &claim.buyer));
         }

@@ -4,10 +4,11 @@ use std::{sync::Arc, time::Duration};
 
 use doorbuster::{engine::Failure, jobs};
 use doorbuster_core::{CheckoutCommand, Clock, Moment, Order, OrderStatus, Phase, Refusal, SaleCommand};
+use futures_util::FutureExt;
 use serde_json::json;
 use tokio::time::{sleep, timeout};
 
-use super::rig::{Node, Rig, rush, sale_id};
+use super::rig::{Node, Rig, payment, rush, sale_id};
 use crate::harness::{SALE, assert_sound, eventually};
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -68,6 +69,20 @@ async fn a_unit_cancelled_through_one_engine_sells_on_the_other_within_a_second(
     here.change_order(order.id, None, CheckoutCommand::Cancel).await.unwrap();
 
     sells_within_a_second(&there, "bob").await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_engine_that_learns_of_an_order_through_its_own_payment_still_refuses_from_memory() {
+    let rig = Rig::with_sale(1, json!({})).await;
+    // With no latency no time passes, so `there` cannot poll in between.
+    let (here, there) = (rig.node(rig.wire()).await, rig.node(rig.wire()).await);
+    sleep(Duration::from_millis(1)).await;
+    let order = here.buy("alice", None).await.unwrap();
+    there.change_order(order.id, None, payment("paid", 500)).await.unwrap();
+
+    let answer = there.buy("bob", None).now_or_never();
+
+    assert_eq!(answer, Some(SOLD_OUT), "it asked the ledger");
 }
 
 #[tokio::test(start_paused = true)]
