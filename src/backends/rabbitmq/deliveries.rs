@@ -11,6 +11,7 @@ use lapin::{
     options::{BasicAckOptions, BasicConsumeOptions, BasicQosOptions, BasicRejectOptions},
     types::{AMQPValue, FieldTable},
 };
+use tokio::time::timeout;
 
 use super::link::Link;
 use crate::backends::{Deliveries, Outage, circuit::within};
@@ -20,6 +21,10 @@ const BATCH_SIZE_MAX: usize = 1024;
 const PREFETCH: u16 = 2 * BATCH_SIZE_MAX as u16;
 const TRIES_MAX: i64 = 3;
 const CALL_TIME_MAX: Duration = Duration::from_secs(10);
+/// A link that has fallen silent looks like an empty queue, and heartbeats take 10 s to tell them apart. Publishers
+/// are back within 2 s, and nothing would sell in between, so an idle worker asks.
+const IDLE_TIME_MAX: Duration = Duration::from_millis(250);
+const PING_TIME_MAX: Duration = Duration::from_millis(1250);
 
 pub(super) struct Subscription {
     link: Link,
@@ -37,13 +42,22 @@ impl Subscription {
         };
         Ok(Self { consumer: within(CALL_TIME_MAX, consume).await?, link, unfinished: Vec::new() })
     }
+
+    async fn next_delivery(&mut self) -> anyhow::Result<lapin::Result<Delivery>> {
+        loop {
+            match timeout(IDLE_TIME_MAX, self.consumer.next()).await {
+                Ok(delivery) => return delivery.context("the broker ended the subscription"),
+                Err(_) => within(PING_TIME_MAX, self.link.ping()).await.context("the broker is silent")?,
+            }
+        }
+    }
 }
 
 #[async_trait]
 impl Deliveries for Subscription {
     async fn next_batch(&mut self) -> Result<Vec<Vec<u8>>, Outage> {
         logged(async {
-            let mut next = Some(self.consumer.next().await.context("the broker ended the subscription")?);
+            let mut next = Some(self.next_delivery().await?);
             let mut messages = Vec::new();
             while let Some(delivery) = next.transpose()? {
                 self.unfinished.push((delivery.delivery_tag, earlier_tries(&delivery) + 1 >= TRIES_MAX));

@@ -12,7 +12,7 @@ use std::{
 use anyhow::{bail, ensure};
 use lapin::{
     BasicProperties, Channel, Confirmation, Connection, ConnectionProperties,
-    options::{BasicPublishOptions, ConfirmSelectOptions, QueueDeclareOptions},
+    options::{BasicPublishOptions, BasicQosOptions, ConfirmSelectOptions, QueueDeclareOptions},
     types::{AMQPValue, FieldTable, ShortString},
     uri::AMQPUri,
 };
@@ -143,6 +143,11 @@ impl Link {
                 Err(_) => ensure!(self.connection.status().blocked(), "the broker confirms nothing"),
             }
         }
+    }
+
+    /// A round trip that changes nothing, and that no queue has a part in.
+    pub async fn ping(&self) -> lapin::Result<()> {
+        self.counting.basic_qos(0, BasicQosOptions::default()).await
     }
 
     pub async fn count(&self) -> anyhow::Result<Backlog> {
