@@ -59,6 +59,8 @@ impl RabbitMq {
         let count = async {
             loop {
                 sleep(COUNT_INTERVAL).await;
+                // Finds a silent broker without waiting for a claim, which a silent Redis may be holding up.
+                let _ = self.circuit.call(CONFIRM_TIME_MAX, |link| async move { Ok(link.ping().await?) }).await;
                 let covered = self.published_since_count.load(Relaxed);
                 if let Ok(backlog) = self.circuit.call(COUNT_TIME_MAX, |link| async move { link.count().await }).await {
                     *self.counted.lock() = backlog;
