@@ -9,9 +9,12 @@ mod folder;
 mod lifetimes;
 mod ports;
 mod programs;
+mod proxy;
 mod rabbitmq;
+mod rabbitmq_cluster;
 mod redis;
 mod redis_sets;
+mod replicas;
 mod sql;
 
 pub use self::{
@@ -19,8 +22,11 @@ pub use self::{
     folder::ServerFolder,
     ports::Port,
     programs::{output_of, program},
+    proxy::{Caught, Loss, Proxy},
     rabbitmq::RabbitMq,
+    rabbitmq_cluster::RabbitMqCluster,
     redis::Redis,
     redis_sets::{RedisCluster, Sentinels},
+    replicas::{Replicated, Replication},
     sql::{Database, SqlKind, SqlServer},
 };
