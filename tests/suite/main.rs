@@ -9,6 +9,8 @@ mod binary;
 mod cluster;
 mod engine;
 #[cfg(feature = "system-tests")]
+mod faults;
+#[cfg(feature = "system-tests")]
 mod gate;
 mod harness;
 #[cfg(feature = "system-tests")]
