@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use doorbuster::engine::Attempt;
 use doorbuster_core::{Money, Order, Wish};
+use futures_util::future::join_all;
 
 use super::{
     Answer, Ask, Desk,
@@ -27,12 +28,13 @@ pub async fn visit(desk: Arc<Desk>, number: u64, arrival_ms: u64) {
 
     if dice.one_in(3) {
         // With no key, each try is an attempt of its own, which its order will name.
-        for tries in 0..dice.within(1..4) {
-            if let Some(order) = buy(&desk, &labelled(&attempt, &format!("{number}.{tries}"))).await {
-                return settle(&desk, &order).await;
+        let click = async |click| {
+            world.wait(0..dice.pick(&[3, 30, 600])).await;
+            if let Some(order) = buy(&desk, &labelled(&attempt, &format!("{number}.{click}"))).await {
+                settle(&desk, &order).await;
             }
-            world.wait(1..600).await;
-        }
+        };
+        join_all((0..dice.within(1..4)).map(click)).await;
         return;
     }
     let attempt = Attempt { key: Some(format!("key-{number}").parse().unwrap()), ..attempt };
@@ -43,11 +45,15 @@ pub async fn visit(desk: Arc<Desk>, number: u64, arrival_ms: u64) {
         }
     };
     let buy_and_settle = async {
-        if let Some(order) = buy(&desk, &attempt).await {
-            if dice.one_in(3) {
-                buy(&desk, &attempt).await;
+        // Some keep trying for a released unit, and win it while other nodes still take the sale to be sold out.
+        for tries in 0..dice.pick(&[1, 1, 1, 10]) {
+            if let Some(order) = buy(&desk, &attempt).await {
+                for _ in 0..if tries > 0 { 2 } else { dice.pick(&[0, 0, 1]) } {
+                    buy(&desk, &attempt).await;
+                }
+                return settle(&desk, &order).await;
             }
-            settle(&desk, &order).await;
+            world.wait(20..150).await;
         }
     };
     tokio::join!(buy_and_settle, retry);
