@@ -1,6 +1,6 @@
 //! Reads a node's metrics.
 
-use super::{Site, eventually};
+use super::Site;
 
 impl Site {
     /// `series` is a name after the prefix, with its labels. One that is absent is NaN, which equals nothing.
@@ -9,7 +9,8 @@ impl Site {
         page.lines().find_map(|line| line.strip_prefix(&start)).map_or(f64::NAN, |value| value.parse().unwrap())
     }
 
+    #[cfg(feature = "system-tests")]
     pub async fn until_metric(&self, series: &str, value: f64) {
-        eventually(&format!("{series} is {value}"), async || self.metric(series).await == value).await;
+        super::eventually(&format!("{series} is {value}"), async || self.metric(series).await == value).await;
     }
 }

@@ -3,7 +3,6 @@
 mod call;
 mod checker;
 mod clients;
-#[cfg(feature = "system-tests")]
 mod metrics;
 #[cfg(feature = "system-tests")]
 mod server_stacks;
