@@ -53,7 +53,7 @@ pub const PER_CALL: [(Fault, u64); 18] = [
     (Fault::CommitLandsLate, 25),
     (Fault::GateCallRunsTwice, 5),
     (Fault::GateReplyLost, 30),
-    (Fault::PublishUnconfirmed, 6),
+    (Fault::PublishUnconfirmed, 3),
     (Fault::MessageDuplicated, 4),
     (Fault::MessageOvertaken, 3),
     (Fault::MessageDelayedPastDeadline, 5),

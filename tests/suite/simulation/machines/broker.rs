@@ -78,11 +78,15 @@ impl Broker for BrokerLink {
         let world = &self.circuit.process.world;
         let serve = || {
             world.note(format_args!("{}: publishes", self.circuit.process.name));
-            self.queue.add(message, due_ms(world));
+            // A broker that is too slow to confirm a message is slow to deliver it.
+            let is_confirmed = !world.strikes(Fault::PublishUnconfirmed);
+            let timeout_ms = world.plan.limits.claim_timeout.as_millis() as u64;
+            self.queue
+                .add(message, if is_confirmed { due_ms(world, timeout_ms) } else { world.fault_end_ms(0..timeout_ms) });
             if world.strikes(Fault::MessageDuplicated) {
                 self.queue.add(message, world.fault_end_ms(0..2000));
             }
-            (!world.strikes(Fault::PublishUnconfirmed)).then_some(())
+            is_confirmed.then_some(())
         };
         self.circuit.call(&self.queue.outage, serve).await
     }
@@ -175,8 +179,7 @@ impl Drop for Subscription {
     }
 }
 
-fn due_ms(world: &World) -> u64 {
-    let timeout_ms = world.plan.limits.claim_timeout.as_millis() as u64;
+fn due_ms(world: &World, timeout_ms: u64) -> u64 {
     let can_be_late = world.now_ms() + timeout_ms < world.plan.storm_ms.end;
     if can_be_late && world.strikes(Fault::MessageDelayedPastDeadline) {
         world.fault_end_ms(timeout_ms..timeout_ms + 1500)
