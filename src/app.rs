@@ -57,13 +57,13 @@ impl App {
         let namespace = format!("{}:{ledger_id}", settings.prefix);
         let mut gate = None;
         if let Some(urls) = &settings.redis {
-            gate =
-                Some(Arc::new(urls.connect("redis", async |urls| RedisGate::connect(&urls, &namespace).await).await?));
+            let connect = async |urls: Vec<_>| RedisGate::connect(&urls, &namespace, settings.redis_timeout_ms).await;
+            gate = Some(Arc::new(urls.connect("redis", connect).await?));
         }
         let mut broker = None;
         if let Some(urls) = &settings.amqp {
-            broker =
-                Some(Arc::new(urls.connect("amqp", async |urls| RabbitMq::connect(&urls, &namespace).await).await?));
+            let connect = async |urls: Vec<_>| RabbitMq::connect(&urls, &namespace, settings.amqp_timeout_ms).await;
+            broker = Some(Arc::new(urls.connect("amqp", connect).await?));
         }
         let listener = http::bind(settings.listen).with_context(|| format!("cannot listen on {}", settings.listen))?;
 

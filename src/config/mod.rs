@@ -38,6 +38,14 @@ pub struct Settings {
     #[arg(long, env = "DOORBUSTER_AMQP", hide_env_values = true, value_name = "URL")]
     pub amqp: Option<ServerUrls>,
 
+    /// A Redis that takes longer to answer counts as down, and selling goes on without it
+    #[arg(long, env = "DOORBUSTER_REDIS_TIMEOUT_MS", default_value = "1000", value_parser = millis, value_name = "MS")]
+    pub redis_timeout_ms: Duration,
+
+    /// A RabbitMQ that takes longer to confirm counts as down, and claims go straight to the ledger
+    #[arg(long, env = "DOORBUSTER_AMQP_TIMEOUT_MS", default_value = "1500", value_parser = millis, value_name = "MS")]
+    pub amqp_timeout_ms: Duration,
+
     /// Starts the name of every Redis key and RabbitMQ queue
     #[arg(long, env = "DOORBUSTER_PREFIX", default_value = "doorbuster", value_parser = prefix)]
     pub prefix: String,
@@ -212,6 +220,11 @@ fn prefix(text: &str) -> Result<String, &'static str> {
     let is_plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:".contains(&byte));
     let is_valid = is_plain && (1..=64).contains(&text.len());
     is_valid.then(|| text.to_owned()).ok_or("must be 1 to 64 ASCII letters, digits, `-`, `_`, `.` and `:`")
+}
+
+fn millis(text: &str) -> Result<Duration, &'static str> {
+    let millis = text.parse().ok().filter(|millis| (10..=60_000).contains(millis));
+    millis.map(Duration::from_millis).ok_or("must be a whole number from 10 to 60000")
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

@@ -7,7 +7,7 @@ mod link;
 use std::{
     sync::{
         Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
+        atomic::{AtomicU64, Ordering::SeqCst},
     },
     time::Duration,
 };
@@ -26,8 +26,6 @@ use super::{
     circuit::{Circuit, within},
 };
 
-/// Past this, a claim goes straight to the writer.
-const CONFIRM_TIME_MAX: Duration = Duration::from_millis(1500);
 const COUNT_INTERVAL: Duration = Duration::from_millis(250);
 const COUNT_TIME_MAX: Duration = Duration::from_secs(5);
 const DEAD_LETTER_TIME_MAX: Duration = Duration::from_secs(60);
@@ -36,17 +34,31 @@ pub struct RabbitMq {
     queues: Arc<Queues>,
     /// For publishing alone: an alarm blocks the whole connection, and workers must go on draining.
     circuit: Circuit<Link>,
-    counted: Mutex<Backlog>,
-    published_since_count: AtomicU64,
+    /// Past this, a claim goes straight to the writer.
+    confirm_time_max: Duration,
+    /// The last count, and how many publishes had ended when it began. It may have missed any other.
+    counted: Mutex<(Backlog, u64)>,
+    publishes_begun: AtomicU64,
+    publishes_ended: AtomicU64,
+}
+
+/// Counts a publish as ended, also where its caller went away.
+struct Publishing<'a>(&'a AtomicU64);
+
+impl Drop for Publishing<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_add(1, SeqCst);
+    }
 }
 
 impl RabbitMq {
     /// Declares the queues, whose names start with `namespace`.
-    pub async fn connect(urls: &[Url], namespace: &str) -> anyhow::Result<Self> {
+    pub async fn connect(urls: &[Url], namespace: &str, confirm_time_max: Duration) -> anyhow::Result<Self> {
         let queues = Arc::new(Queues::new(urls, namespace)?);
         let link = queues.connect().await?;
-        let counted = Mutex::new(within(COUNT_TIME_MAX, link.count()).await?);
-        Ok(Self { queues, circuit: Circuit::new("RabbitMQ", link), counted, published_since_count: AtomicU64::new(0) })
+        let counted = Mutex::new((within(COUNT_TIME_MAX, link.count()).await?, 0));
+        let (circuit, [publishes_begun, publishes_ended]) = (Circuit::new("RabbitMQ", link), Default::default());
+        Ok(Self { queues, circuit, confirm_time_max, counted, publishes_begun, publishes_ended })
     }
 
     /// Counts the backlog, and reconnects after each failure, until it is dropped.
@@ -60,11 +72,11 @@ impl RabbitMq {
             loop {
                 sleep(COUNT_INTERVAL).await;
                 // Finds a silent broker without waiting for a claim, which a silent Redis may be holding up.
-                let _ = self.circuit.call(CONFIRM_TIME_MAX, |link| async move { Ok(link.ping().await?) }).await;
-                let covered = self.published_since_count.load(Relaxed);
-                if let Ok(backlog) = self.circuit.call(COUNT_TIME_MAX, |link| async move { link.count().await }).await {
-                    *self.counted.lock() = backlog;
-                    self.published_since_count.fetch_sub(covered, Relaxed);
+                let _ = self.circuit.call(self.confirm_time_max, |link| async move { Ok(link.ping().await?) }).await;
+                let covered = self.publishes_ended.load(SeqCst);
+                let time_max = COUNT_TIME_MAX.max(self.confirm_time_max);
+                if let Ok(backlog) = self.circuit.call(time_max, |link| async move { link.count().await }).await {
+                    *self.counted.lock() = (backlog, covered);
                 }
             }
         };
@@ -85,8 +97,9 @@ impl RabbitMq {
 impl Broker for RabbitMq {
     async fn publish(&self, message: &[u8]) -> Result<(), Outage> {
         self.circuit
-            .call(CONFIRM_TIME_MAX, |link| async move {
-                self.published_since_count.fetch_add(1, Relaxed);
+            .call(self.confirm_time_max, |link| async move {
+                self.publishes_begun.fetch_add(1, SeqCst);
+                let _publishing = Publishing(&self.publishes_ended);
                 link.publish(message).await
             })
             .await
@@ -102,9 +115,9 @@ impl Broker for RabbitMq {
 
     /// This node's latest claims count too, so that a burst cannot run far past the cap between two counts.
     fn backlog(&self) -> Option<Backlog> {
-        let counted = *self.counted.lock();
+        let (counted, covered) = *self.counted.lock();
         self.circuit.connection()?;
-        Some(Backlog { depth: counted.depth + self.published_since_count.load(Relaxed), ..counted })
+        Some(Backlog { depth: counted.depth + self.publishes_begun.load(SeqCst) - covered, ..counted })
     }
 
     async fn dead_letters(&self, count_max: usize) -> Result<Vec<Vec<u8>>, Outage> {

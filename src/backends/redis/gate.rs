@@ -18,12 +18,10 @@ use crate::backends::{
     circuit::{Circuit, within},
 };
 
-/// A call that takes longer costs more than the gate saves.
-pub(super) const CALL_TIME_MAX: Duration = Duration::from_millis(1000);
-
 pub struct RedisGate {
     target: Target,
     namespace: String,
+    pub(super) call_time_max: Duration,
     pub(super) circuit: Circuit<Shards>,
 }
 
@@ -37,23 +35,23 @@ struct Asking<'a> {
 
 impl RedisGate {
     /// Every key starts with `namespace`.
-    pub async fn connect(urls: &[Url], namespace: &str) -> anyhow::Result<Self> {
+    pub async fn connect(urls: &[Url], namespace: &str, call_time_max: Duration) -> anyhow::Result<Self> {
         let target = Target::new(urls)?;
-        let circuit = Circuit::new("Redis", connect(&target, namespace).await?);
-        Ok(Self { target, namespace: namespace.to_owned(), circuit })
+        let circuit = Circuit::new("Redis", connect(&target, namespace, call_time_max).await?);
+        Ok(Self { target, namespace: namespace.to_owned(), call_time_max, circuit })
     }
 
     /// Reconnects after each failure, until it is dropped.
     pub async fn keep_connected(&self) {
-        self.circuit.keep(|| connect(&self.target, &self.namespace)).await;
+        self.circuit.keep(|| connect(&self.target, &self.namespace, self.call_time_max)).await;
     }
 }
 
-async fn connect(target: &Target, namespace: &str) -> anyhow::Result<Shards> {
+async fn connect(target: &Target, namespace: &str, time_max: Duration) -> anyhow::Result<Shards> {
     let shards = Shards { connection: target.connect().await?, namespace: namespace.to_owned() };
     // Taking for nobody still writes, so this fails on a replica, and on a cluster with a shard missing.
     let probes = (0..SHARDS).map(|shard| shards.run(shard, Operation::Take, Moment::EPOCH, Vec::<i64>::new()));
-    within(CALL_TIME_MAX, try_join_all(probes)).await?;
+    within(time_max, try_join_all(probes)).await?;
     Ok(shards)
 }
 
@@ -71,7 +69,7 @@ impl Gate for RedisGate {
                 asking.iter().filter(|asking| asking.is_granted).map(|asking| asking.request.buyer).collect();
             Ok(requests.iter().map(|request| granted.contains(&request.buyer)).collect())
         };
-        self.circuit.call(CALL_TIME_MAX, take).await
+        self.circuit.call(self.call_time_max, take).await
     }
 
     async fn settle(&self, buyers: &[Tag], now: Moment) -> Result<(), Outage> {
@@ -83,7 +81,7 @@ impl Gate for RedisGate {
             let calls = by_shard.into_iter().map(|(shard, buyers)| shards.run(shard, Operation::Settle, now, buyers));
             try_join_all(calls).await.map(drop)
         };
-        self.circuit.call(CALL_TIME_MAX, settle).await
+        self.circuit.call(self.call_time_max, settle).await
     }
 
     /// A claim that takes a permit between the count and the reset is not counted, which errs towards too many.
@@ -102,7 +100,7 @@ impl Gate for RedisGate {
             });
             try_join_all(resets).await.map(drop)
         };
-        self.circuit.call(CALL_TIME_MAX, reset).await
+        self.circuit.call(self.call_time_max, reset).await
     }
 
     fn is_up(&self) -> bool {

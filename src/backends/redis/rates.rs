@@ -9,7 +9,7 @@ use futures_util::future::try_join_all;
 use redis::Script;
 
 use super::{
-    gate::{CALL_TIME_MAX, RedisGate},
+    gate::RedisGate,
     shards::{SHARDS, Shards},
 };
 use crate::backends::{Outage, Spending};
@@ -23,7 +23,7 @@ impl RedisGate {
             let debts = try_join_all((0..SHARDS).map(|shard| add_on_shard(&shards, shard, spending))).await?;
             Ok(debts.concat())
         };
-        self.circuit.call(CALL_TIME_MAX, add).await
+        self.circuit.call(self.call_time_max, add).await
     }
 }
 

@@ -14,6 +14,9 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{ADMIN_KEY, Site, TOKEN_SECRET, eventually};
 
+const LENIENT: &[(&str, u32)] =
+    &[("--buyer-rate", 0), ("--address-rate", 0), ("--redis-timeout-ms", 20_000), ("--amqp-timeout-ms", 20_000)];
+
 /// Makes each `async fn(&Stack)` a test per stack, named `<stack>::<case>`.
 ///
 /// To add a stack, add a line here and a constructor of the same name to [`Stack`]. Name it for its servers:
@@ -141,11 +144,12 @@ impl NodeBuilder {
         Self { clock, ..self }
     }
 
-    /// Cases poll and flood freely, so a rate limit is off unless one asks for it.
+    /// Cases poll and flood freely, and a machine that stalls must not pass for a dead server. So rate limits are
+    /// off and deadlines are long, unless a case sets them.
     pub async fn start(mut self) -> Node {
-        for limit in ["--buyer-rate", "--address-rate"] {
-            if !self.flags.iter().any(|flag| flag.starts_with(limit)) {
-                self.flags.push(format!("{limit}=0"));
+        for (setting, value) in LENIENT {
+            if !self.flags.iter().any(|flag| flag.starts_with(setting)) {
+                self.flags.push(format!("{setting}={value}"));
             }
         }
         let mut started = None;

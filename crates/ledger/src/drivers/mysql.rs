@@ -31,7 +31,10 @@ pub(super) async fn connect(options: &MySqlConnectOptions) -> Result<MySqlConnec
     if options.get_database().is_none() {
         return Err(Fault::rejected("the URL names no database"));
     }
-    let mut connection = options.clone().connect().await?;
+    // So as not to reveal which users exist, MySQL answers an unknown one with a way of signing in that it picks at
+    // random. That may be one which it or the driver lacks, and the error then says nothing of the user.
+    let as_user = |fault: Fault| Fault::new(fault.kind(), format!("as {}: {}", options.get_username(), fault.reason()));
+    let mut connection = options.clone().connect().await.map_err(|error| as_user(error.into()))?;
     let link: &mut Link = &mut connection;
     let read = |row: &mut Columns<'_>| Ok((row.next::<String>()?, row.next::<String>()?));
     let (version, read_only) = link.one("SELECT VERSION(), CAST(@@read_only AS CHAR)", values![], read).await?;
