@@ -10,6 +10,7 @@ pub mod data_dir;
 pub mod engine;
 pub mod guard;
 pub mod http;
+mod inbox;
 pub mod jobs;
 pub mod metrics;
 pub mod rehearse;

@@ -137,12 +137,13 @@ impl Follower {
 
     /// Gives the ledger's time.
     async fn poll(&self, query: VersionQuery) -> Result<Moment, Fault> {
-        let State { ledger, clock, snapshots, metrics } = &*self.state;
+        let State { ledger, clock, snapshots, topics, metrics } = &*self.state;
         metrics.ledger_polls.inc();
         let asked_at = clock.now();
         let found = ledger.versions(query).await?;
         clock.correct(asked_at, found.now);
 
+        found.topics.iter().for_each(|(topic, version)| topics.publish(*topic, *version));
         let is_newer = |(id, version): &(SaleId, i64)| snapshots.read(id, |seen| seen.sale.version) < Some(*version);
         let changed: Vec<_> = found.versions.into_iter().filter(is_newer).map(|(id, _)| id).collect();
         for ids in changed.chunks(SALES_PER_READ) {

@@ -9,7 +9,7 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use super::inbox::Inbox;
+use crate::inbox::Inbox;
 
 const GAP_MIN: Duration = Duration::from_millis(20);
 const BATCH_SIZE_MAX: usize = 2048;

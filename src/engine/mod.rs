@@ -6,7 +6,6 @@ mod consuming;
 mod failure;
 mod follower;
 mod ids;
-mod inbox;
 mod lookups;
 mod pace;
 mod permits;
@@ -15,6 +14,7 @@ mod queue;
 mod shares;
 mod snapshots;
 mod tickets;
+mod topics;
 mod writer;
 
 use std::{sync::Arc, time::Duration};
@@ -30,7 +30,7 @@ use tokio::task::JoinSet;
 
 use self::{
     consuming::Waits, follower::Follower, ids::Ids, lookups::Lookups, permits::Permits, shares::Shares,
-    snapshots::Snapshots, writer::Writer,
+    snapshots::Snapshots, topics::Topics, writer::Writer,
 };
 pub use self::{
     failure::Failure,
@@ -84,6 +84,7 @@ struct State {
     ledger: Ledger,
     clock: LedgerClock,
     snapshots: Snapshots,
+    topics: Topics,
     metrics: Metrics,
 }
 
@@ -98,6 +99,7 @@ impl Engine {
             ledger,
             clock: LedgerClock::new(clock),
             snapshots: Snapshots::default(),
+            topics: Topics::default(),
             metrics: Metrics::default(),
         });
         let follower = Follower::start(state.clone()).await?;

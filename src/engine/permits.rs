@@ -5,8 +5,11 @@ use std::sync::Arc;
 use doorbuster_core::{Refusal, Tag};
 use tokio::sync::oneshot;
 
-use super::{State, inbox::Inbox};
-use crate::backends::{Gate, PermitRequest};
+use super::State;
+use crate::{
+    backends::{Gate, PermitRequest},
+    inbox::Inbox,
+};
 
 /// Redis runs a script to its end before anything else, and this many claims take it a few milliseconds.
 const BATCH_SIZE_MAX: usize = 2048;

@@ -18,4 +18,4 @@ pub use public_keys::PublicKeys;
 pub use rate_limits::{RateLimits, Rates};
 pub use seals::{Seals, fingerprint};
 pub use token_secrets::TokenSecrets;
-pub use tokens::{Expected, Tokens};
+pub use tokens::{Expected, Identity, Tokens};

@@ -43,6 +43,14 @@ pub struct Tokens {
     unknown_key_seen: Notify,
 }
 
+/// What a valid token says of its bearer.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Identity {
+    pub buyer: BuyerId,
+    /// Whether its `channel` is `app`.
+    pub is_in_app: bool,
+}
+
 #[derive(Deserialize)]
 struct Header {
     alg: String,
@@ -59,6 +67,8 @@ struct Claims<'a> {
     iss: Option<&'a RawValue>,
     #[serde(borrow)]
     aud: Option<&'a RawValue>,
+    #[serde(borrow)]
+    channel: Option<&'a RawValue>,
 }
 
 #[derive(Serialize)]
@@ -97,7 +107,7 @@ impl Tokens {
     }
 
     /// The claims are not parsed until the signature has been checked.
-    pub fn verify(&self, token: &[u8], now: Moment) -> Result<BuyerId, Refusal> {
+    pub fn verify(&self, token: &[u8], now: Moment) -> Result<Identity, Refusal> {
         let token = str::from_utf8(token).ok().filter(|token| token.len() <= TOKEN_BYTES_MAX).ok_or(MALFORMED)?;
         let (signed, signature) = token.rsplit_once('.').ok_or(MALFORMED)?;
         let (header, claims) = signed.split_once('.').ok_or(MALFORMED)?;
@@ -120,7 +130,7 @@ impl Tokens {
         if audience.as_ref().is_some_and(|audience| audiences().is_none_or(|all| !all.contains(audience))) {
             return Err(Refusal::Unauthorized("the token's `aud` does not include the configured audience"));
         }
-        Ok(claims.sub)
+        Ok(Identity { buyer: claims.sub, is_in_app: claims.channel.is_some_and(|channel| channel.get() == "\"app\"") })
     }
 
     fn check_signature(&self, header: &str, signed: &[u8], signature: &[u8]) -> Result<(), Refusal> {

@@ -9,10 +9,14 @@ use axum::{
 use doorbuster_core::{BuyerId, Moment, Refusal};
 
 use super::{Api, problem::Problem};
+use crate::guard::{Address, Identity};
 
 pub(super) struct Buyer(pub BuyerId);
 
 pub(super) struct Operator;
+
+/// An operator, on a route that a key for payments alone may call too.
+pub(super) struct Cashier;
 
 /// The other end of the connection, which may be a proxy.
 #[derive(Clone, Copy)]
@@ -31,7 +35,7 @@ impl FromRequestParts<Arc<Api>> for Buyer {
 
     async fn from_request_parts(request: &mut Parts, api: &Arc<Api>) -> Result<Self, Problem> {
         let peer = Peer::from_request_parts(request, api).await?;
-        Ok(Self(api.buyer(&request.headers, peer, api.engine.now())?))
+        Ok(Self(api.buyer(&request.headers, peer, api.engine.now())?.buyer))
     }
 }
 
@@ -46,21 +50,29 @@ impl FromRequestParts<Arc<Api>> for Operator {
     }
 }
 
+impl FromRequestParts<Arc<Api>> for Cashier {
+    type Rejection = Problem;
+
+    async fn from_request_parts(request: &mut Parts, api: &Arc<Api>) -> Result<Self, Problem> {
+        Operator::from_request_parts(request, api).await.map(|_| Self)
+    }
+}
+
 impl Api {
-    pub(super) fn buyer(&self, headers: &HeaderMap, peer: Peer, now: Moment) -> Result<BuyerId, Refusal> {
+    pub(super) fn buyer(&self, headers: &HeaderMap, peer: Peer, now: Moment) -> Result<Identity, Refusal> {
         let verified = bearer(headers).and_then(|token| self.tokens.verify(token, now));
-        let buyer = verified.map_err(|refusal| self.turn_away(headers, peer, refusal))?;
-        self.rate_limits.check_buyer(&buyer, now)?;
-        Ok(buyer)
+        let identity = verified.map_err(|refusal| self.turn_away(headers, peer, refusal))?;
+        self.rate_limits.check_buyer(&identity.buyer, now)?;
+        Ok(identity)
+    }
+
+    pub(super) fn address(&self, headers: &HeaderMap, Peer(peer): Peer) -> Address {
+        self.proxies.client(peer, headers.get_all("x-forwarded-for").into_iter().map(|list| list.as_bytes()))
     }
 
     /// The refusal itself, or `rate_limited` if this address has earned too many.
-    fn turn_away(&self, headers: &HeaderMap, Peer(peer): Peer, refusal: Refusal) -> Refusal {
-        let forwarded_for = headers.get_all("x-forwarded-for").into_iter().map(|list| list.as_bytes());
-        self.rate_limits
-            .check_stranger(self.proxies.client(peer, forwarded_for), self.engine.now())
-            .err()
-            .unwrap_or(refusal)
+    fn turn_away(&self, headers: &HeaderMap, peer: Peer, refusal: Refusal) -> Refusal {
+        self.rate_limits.check_stranger(self.address(headers, peer), self.engine.now()).err().unwrap_or(refusal)
     }
 }
 

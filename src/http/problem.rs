@@ -72,6 +72,7 @@ impl Problem {
             Self::Engine(Failure::Refused(refusal)) => {
                 let status = match refusal {
                     Refusal::Unauthorized(_) => StatusCode::UNAUTHORIZED,
+                    Refusal::Forbidden(_) => StatusCode::FORBIDDEN,
                     Refusal::NotFound(_) => StatusCode::NOT_FOUND,
                     Refusal::Invalid { .. } | Refusal::KeyReused(_) => StatusCode::UNPROCESSABLE_ENTITY,
                     Refusal::RateLimited { .. } => StatusCode::TOO_MANY_REQUESTS,

@@ -28,6 +28,7 @@ pub(super) async fn open(venue: &Venue, original: &SaleCounts, stop: &Cancellati
         per_buyer_limit: original.per_buyer_limit,
         hold_seconds: original.hold_seconds,
         rehearsal: true,
+        rules: Default::default(),
         items: items.map(|item| ItemTerms { sku: item.sku.clone(), price: item.price, stock: item.stock }).collect(),
     };
     // Dropping the request at once could let the copy appear after the attempt to end it.

@@ -80,6 +80,21 @@ name!(
     /// The merchant's own id for a payment or a refund.
     Reference, 255, is_printable, "text with no control characters", "^[^\\x00-\\x1f\\x7f-\\x9f]{1,255}$"
 );
+name!(
+    /// The name of a list of buyers and addresses, which stands in URLs unescaped.
+    ListName, 64, is_path_segment, "ASCII letters, digits, `-`, `_` and `.`, starting with a letter or digit",
+    "^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
+);
+name!(
+    /// Where a buyer's browser is sent. Any other scheme could run a script there.
+    WebAddress, 2048, is_web_address, "an address that starts with https:// or http://, with no spaces",
+    "^https?://[^\\x00-\\x20\\x7f-\\x9f]{1,2040}$"
+);
+
+fn is_web_address(text: &str) -> bool {
+    let rest = text.strip_prefix("https://").or_else(|| text.strip_prefix("http://"));
+    rest.is_some_and(|rest| !rest.is_empty() && is_printable(rest) && !rest.contains(' '))
+}
 
 fn is_path_segment(text: &str) -> bool {
     text.starts_with(|first: char| first.is_ascii_alphanumeric())

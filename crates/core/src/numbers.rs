@@ -82,6 +82,10 @@ number!(
     BuyerLimit, 1, 1000000
 );
 number!(
+    /// The held and paid orders that one address may have in a sale.
+    AddressLimit, 1, 1000
+);
+number!(
     /// How long a winner has to pay: at most 30 days.
     HoldSeconds, 1, 2592000
 );

@@ -29,14 +29,17 @@ impl BadValue {
 pub enum Refusal {
     #[error("{0}")]
     Unauthorized(&'static str),
+    /// The caller is known, and may not do this.
+    #[error("{0}")]
+    Forbidden(&'static str),
     #[error("there is no such {0}")]
     NotFound(&'static str),
     #[error("{field}: {reason}")]
     Invalid { field: Cow<'static, str>, reason: Cow<'static, str> },
     #[error("this {0} was already used for a different request")]
     KeyReused(&'static str),
-    #[error("a sale with this id exists")]
-    AlreadyExists,
+    #[error("{0} exists")]
+    AlreadyExists(&'static str),
     #[error("only a held order can be cancelled")]
     NotCancellable,
     #[error("the order is not paid, and no payment for it awaits a refund")]

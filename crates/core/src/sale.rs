@@ -1,9 +1,13 @@
 //! A sale and its items, and what they allow at a given time.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr};
 
-use crate::{BuyerLimit, Currency, HoldSeconds, Moment, Money, Quantity, Refusal, SaleId, SaleName, Sku, Stock, Wish};
+use crate::{
+    BuyerLimit, Currency, HoldSeconds, Moment, Money, Quantity, Refusal, Rules, SaleId, SaleName, Sku, Stock, Wish,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sale {
@@ -17,6 +21,7 @@ pub struct Sale {
     pub switch: Switch,
     /// A rehearsal yields no events and stays out of lists.
     pub rehearsal: bool,
+    pub rules: Arc<Rules>,
     /// Items are only ever appended, so a position names one for good.
     pub items: Vec<Item>,
     /// The place of the latest order. Places count from 1 with no gaps.

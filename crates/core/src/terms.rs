@@ -1,11 +1,12 @@
 //! What an operator may ask a sale to be: new terms, and edits to them.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, sync::Arc};
 
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::{
-    BuyerLimit, Currency, HoldSeconds, Item, Moment, Money, Refusal, Sale, SaleId, SaleName, Sku, Stock, Switch,
+    BuyerLimit, Currency, HoldSeconds, Item, Moment, Money, Refusal, Rules, RulesEdit, Sale, SaleId, SaleName, Sku,
+    Stock, Switch,
 };
 
 const ITEMS_MAX: usize = 1000;
@@ -31,6 +32,8 @@ pub struct SaleTerms {
     /// A rehearsal yields no events and stays out of lists.
     #[serde(default)]
     pub rehearsal: bool,
+    #[serde(default)]
+    pub rules: Rules,
     /// 1 to 1,000 items.
     pub items: Vec<ItemTerms>,
 }
@@ -68,6 +71,8 @@ pub struct SaleEdit {
     #[serde(default, deserialize_with = "present")]
     #[cfg_attr(feature = "openapi", schema(nullable = false))]
     pub hold_seconds: Option<HoldSeconds>,
+    #[serde(default)]
+    pub rules: RulesEdit,
     /// New prices and new items. Items that are not named stay.
     #[serde(default)]
     pub items: Vec<ItemEdit>,
@@ -92,7 +97,7 @@ fn default_limit() -> Option<BuyerLimit> {
 }
 
 /// Tells a field that is `null` from one that is left out.
-fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(input: D) -> Result<Option<T>, D::Error> {
+pub(crate) fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(input: D) -> Result<Option<T>, D::Error> {
     T::deserialize(input).map(Some)
 }
 
@@ -109,6 +114,7 @@ impl SaleTerms {
             hold_seconds: self.hold_seconds,
             switch: Switch::On,
             rehearsal: self.rehearsal,
+            rules: Arc::new(self.rules.clone()),
             items: self.items.iter().map(|item| new_item(&item.sku, item.price, item.stock)).collect(),
             orders_placed: 0,
             verdicts: 0,
@@ -128,6 +134,7 @@ impl SaleEdit {
             ends_at: self.ends_at.unwrap_or(sale.ends_at),
             per_buyer_limit: self.per_buyer_limit.unwrap_or(sale.per_buyer_limit),
             hold_seconds: self.hold_seconds.unwrap_or(sale.hold_seconds),
+            rules: Arc::new(self.rules.applied_to(&sale.rules)),
             ..sale.clone()
         };
         for (index, edit) in self.items.iter().enumerate() {

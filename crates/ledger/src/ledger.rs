@@ -37,9 +37,21 @@ pub struct CheckoutRecord {
 /// Runs an async block with `$link` bound to a connection.
 macro_rules! on_link {
     ($ledger:expr, $purpose:ident, |$link:ident| $work:expr) => {
-        $ledger.with_link(Purpose::$purpose, move |$link| async move { $work }.boxed()).await
+        $ledger.with_link($crate::sql::Purpose::$purpose, move |$link| Box::pin(async move { $work })).await
     };
 }
+pub(crate) use on_link;
+
+/// Runs an async block as one transaction that writes, with `$link` bound to a connection and `$input` to a reference
+/// to itself. After a conflict the block runs again.
+macro_rules! in_transaction {
+    ($ledger:expr, $input:ident, |$link:ident| $work:expr) => {
+        $crate::ledger::on_link!($ledger, Write, |link| {
+            link.transaction($crate::sql::Purpose::Write, &$input, |$link, $input| Box::pin(async move { $work })).await
+        })
+    };
+}
+pub(crate) use in_transaction;
 
 impl Ledger {
     /// Creates or upgrades the tables. A ledger from a newer release is refused and left as it is.
@@ -75,17 +87,12 @@ impl Ledger {
 
     /// The ledger's own id. The first caller's `candidate`, which should be random, becomes it.
     pub async fn identity(&self, candidate: String) -> Result<String, Fault> {
-        on_link!(self, Write, |link| {
-            link.transaction(Purpose::Write, &candidate, |link, candidate| nodes::identity(link, candidate).boxed())
-                .await
-        })
+        in_transaction!(self, candidate, |link| nodes::identity(link, candidate).await)
     }
 
     /// Takes or renews a node's leases, which last some seconds. The ledger must have its identity.
     pub async fn heartbeat(&self, member: Member) -> Result<Result<Leases, Exclusion>, Fault> {
-        on_link!(self, Write, |link| {
-            link.transaction(Purpose::Write, &member, |link, member| nodes::heartbeat(link, member).boxed()).await
-        })
+        in_transaction!(self, member, |link| nodes::heartbeat(link, member).await)
     }
 
     /// For an embedded ledger's node: an id that none of its last thousand starts has had.
@@ -119,9 +126,7 @@ impl Ledger {
 
     /// Decides the commands in order, in one transaction. `Ok` means that it is on disk.
     pub async fn decide(&self, batch: Arc<Batch>) -> Result<Decided, Fault> {
-        on_link!(self, Write, |link| {
-            link.transaction(Purpose::Write, &*batch, |link, batch| batch::decide(link, batch).boxed()).await
-        })
+        in_transaction!(self, batch, |link| batch::decide(link, batch).await)
     }
 
     /// Whether [`fold_tags`](Self::fold_tags) has anything to do on this kind of database.
@@ -131,9 +136,7 @@ impl Ledger {
 
     /// Tidies one of [`FOLD_SLICES`](crate::FOLD_SLICES) parts of the index of buyers. No answer depends on it.
     pub async fn fold_tags(&self, slice: i64) -> Result<(), Fault> {
-        on_link!(self, Write, |link| {
-            link.transaction(Purpose::Write, &slice, |link, slice| tags::fold(link, *slice).boxed()).await
-        })
+        in_transaction!(self, slice, |link| tags::fold(link, *slice).await)
     }
 
     pub async fn versions(&self, query: VersionQuery) -> Result<SaleVersions, Fault> {
@@ -292,7 +295,7 @@ async fn read_checkout(link: &mut Link, order: OrderId) -> Result<CheckoutRecord
 
 impl<T, Cursor> Page<T, Cursor> {
     /// `rows` was read with room for one more than `count`, which shows whether the list goes on.
-    fn of(mut rows: Vec<T>, count: usize, cursor: impl Fn(&T) -> Cursor) -> Self {
+    pub(crate) fn of(mut rows: Vec<T>, count: usize, cursor: impl Fn(&T) -> Cursor) -> Self {
         let goes_on = rows.len() > count;
         rows.truncate(count);
         Self { next: rows.last().filter(|_| goes_on).map(cursor), rows }

@@ -21,5 +21,6 @@ pub use tables::{
     orders::BuyerTags,
     sales::{SaleVersions, VersionQuery},
     tags::{FOLD_SLICES, TAGS_PER_RUN},
+    topics::Topic,
     verdicts::Outcomes,
 };

@@ -11,8 +11,16 @@ use crate::{
 };
 
 /// A ledger's format version is the number of these that it has had. A released one never changes.
-const MIGRATIONS: &[&str] =
-    &[include_str!("../migrations/0001_sales_and_orders.sql"), include_str!("../migrations/0002_many_nodes.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("../migrations/0001_sales_and_orders.sql"),
+    include_str!("../migrations/0002_many_nodes.sql"),
+    include_str!("../migrations/0003_sale_rules.sql"),
+    include_str!("../migrations/0004_accounts_and_operators.sql"),
+    include_str!("../migrations/0005_event_delivery.sql"),
+    include_str!("../migrations/0006_providers.sql"),
+    include_str!("../migrations/0007_gifts.sql"),
+    include_str!("../migrations/0008_catalog.sql"),
+];
 
 /// A row of `ledger_format` with this version marks a ledger that is still being copied into.
 pub(crate) const UNFINISHED_COPY: i64 = -1;

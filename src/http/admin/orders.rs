@@ -8,7 +8,7 @@ use utoipa_axum::routes;
 
 use crate::http::{
     Routes, State,
-    auth::Operator,
+    auth::{Cashier, Operator},
     input::{Id, JsonBody, Query},
     lists::{List, Paging},
     problem::Problem,
@@ -56,7 +56,7 @@ async fn list_orders(
     get, path = "/v1/admin/orders/{id}", tag = "operators", security(("operator" = [])),
     params(("id" = OrderId, Path)), responses((status = OK, description = "The order", body = OrderRecord)),
 )]
-async fn get_order(_: Operator, api: State, Id(id): Id<OrderId>) -> Result<Json<OrderRecord>, Problem> {
+async fn get_order(_: Cashier, api: State, Id(id): Id<OrderId>) -> Result<Json<OrderRecord>, Problem> {
     let record = api.engine.ledger().checkout_record(id).await?;
     let order = record.orders.into_iter().find(|order| order.id == id).ok_or(Refusal::NotFound("order"))?;
     Ok(Json(OrderRecord { order, payments: record.payments, refunds: record.refunds }))
@@ -81,7 +81,7 @@ async fn cancel_order(_: Operator, api: State, Id(id): Id<OrderId>) -> OrderAnsw
     responses((status = OK, description = "The paid order", body = Order)),
 )]
 async fn report_payment(
-    _: Operator,
+    _: Cashier,
     api: State,
     Id(id): Id<OrderId>,
     JsonBody(report): JsonBody<PaymentReport>,
@@ -98,7 +98,7 @@ async fn report_payment(
     responses((status = OK, description = "The order", body = Order)),
 )]
 async fn report_refund(
-    _: Operator,
+    _: Cashier,
     api: State,
     Id(id): Id<OrderId>,
     JsonBody(report): JsonBody<RefundReport>,
@@ -112,7 +112,7 @@ async fn report_refund(
     responses((status = OK, description = "A page of payments", body = List<Payment>)),
 )]
 async fn list_refunds_due(
-    _: Operator,
+    _: Cashier,
     api: State,
     Query(paging): Query<Paging>,
 ) -> Result<Json<List<Payment>>, Problem> {

@@ -1,7 +1,7 @@
 //! A sale as operators see it.
 
 use doorbuster_core::{
-    BuyerLimit, Currency, HoldSeconds, Item, Moment, Money, Phase, Sale, SaleId, SaleName, Sku, Stock,
+    BuyerLimit, Currency, HoldSeconds, Item, Moment, Money, Phase, Rules, Sale, SaleId, SaleName, Sku, Stock,
 };
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -20,6 +20,9 @@ pub struct SaleCounts {
     pub per_buyer_limit: Option<BuyerLimit>,
     pub hold_seconds: HoldSeconds,
     pub rehearsal: bool,
+    #[serde(default)]
+    #[schema(required)]
+    pub rules: Rules,
     /// Orders ever placed, whatever became of them.
     pub orders_placed: i64,
     pub created_at: Moment,
@@ -51,6 +54,7 @@ impl SaleCounts {
             per_buyer_limit: sale.per_buyer_limit,
             hold_seconds: sale.hold_seconds,
             rehearsal: sale.rehearsal,
+            rules: Rules::clone(&sale.rules),
             orders_placed: sale.orders_placed,
             created_at: sale.created_at,
             items: sale.items.into_iter().map(ItemCounts::of).collect(),

@@ -87,7 +87,7 @@ where
     B: Body<Error: std::error::Error + Send + Sync + 'static>,
 {
     let mut now = api.engine.now();
-    let buyer = api.buyer(request.headers(), peer, now)?;
+    let buyer = api.buyer(request.headers(), peer, now)?.buyer;
     api.rate_limits.check_purchase(now)?;
     let sale = sale.ok_or(Refusal::NotFound("sale"))?;
     if request.uri().query().is_some_and(|query| !query.is_empty()) {

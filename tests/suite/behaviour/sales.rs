@@ -45,7 +45,7 @@ async fn a_new_sale_is_open_at_once_with_the_defaults(stack: &Stack) {
     let expected = json!({
         "id": SALE, "name": "年中大促 😀", "currency": "USD", "status": "open", "starts_at": now, "ends_at": null,
         "per_buyer_limit": 1, "hold_seconds": 900, "rehearsal": false, "orders_placed": 0, "created_at": now,
-        "items": [{"sku": "phone", "price": 500, "stock": 5, "available": 5, "held": 0, "sold": 0}],
+        "rules": {}, "items": [{"sku": "phone", "price": 500, "stock": 5, "available": 5, "held": 0, "sold": 0}],
     });
     assert_eq!(sale, expected);
     assert_eq!(operator.sale().await, sale);

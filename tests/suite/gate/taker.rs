@@ -37,7 +37,11 @@ impl<'a> Taker<'a> {
 
     pub async fn connect_to(keyspace: &'a Keyspace<'a>, urls: &str, namespace: &str) -> Self {
         let urls: Vec<_> = urls.split(',').map(|url| url.parse().unwrap()).collect();
-        Self { gate: RedisGate::connect(&urls, namespace, crate::harness::PATIENCE).await.unwrap(), now: NOW.parse().unwrap(), keyspace }
+        Self {
+            gate: RedisGate::connect(&urls, namespace, crate::harness::PATIENCE).await.unwrap(),
+            now: NOW.parse().unwrap(),
+            keyspace,
+        }
     }
 
     pub async fn with_permits(keyspace: &'a Keyspace<'a>, available: i64) -> Self {

@@ -125,7 +125,7 @@ impl Buyer {
     }
 
     pub fn buy_in(&self, sale: &str) -> Call {
-        self.call(Method::POST, &format!("/v1/sales/{sale}/orders"))
+        self.post(&format!("/v1/sales/{sale}/orders"))
     }
 
     pub fn order(&self, order: &Value) -> Call {
@@ -133,25 +133,33 @@ impl Buyer {
     }
 
     pub fn cancel(&self, order: &Value) -> Call {
-        self.call(Method::POST, &format!("/v1/orders/{}/cancel", id_of(order)))
+        self.post(&format!("/v1/orders/{}/cancel", id_of(order)))
     }
 
     pub fn get(&self, path: &str) -> Call {
         self.call(Method::GET, path)
     }
 
-    fn call(&self, method: Method, path: &str) -> Call {
+    pub fn post(&self, path: &str) -> Call {
+        self.call(Method::POST, path)
+    }
+
+    pub fn call(&self, method: Method, path: &str) -> Call {
         self.site.call(method, path).bearer(&self.token)
     }
 }
 
 impl Operator {
     pub fn get(&self, path: &str) -> Call {
-        self.site.get(path).bearer(ADMIN_KEY)
+        self.call(Method::GET, path)
     }
 
     pub fn post(&self, path: &str) -> Call {
-        self.site.call(Method::POST, path).bearer(ADMIN_KEY)
+        self.call(Method::POST, path)
+    }
+
+    pub fn call(&self, method: Method, path: &str) -> Call {
+        self.site.call(method, path).bearer(ADMIN_KEY)
     }
 
     pub fn create(&self, terms: &Value) -> Call {
@@ -159,7 +167,7 @@ impl Operator {
     }
 
     pub fn edit(&self, edit: Value) -> Call {
-        self.site.call(Method::PATCH, &format!("/v1/admin/sales/{SALE}")).bearer(ADMIN_KEY).body(edit)
+        self.call(Method::PATCH, &format!("/v1/admin/sales/{SALE}")).body(edit)
     }
 
     /// `pause`, `resume`, `end` or `restock`.

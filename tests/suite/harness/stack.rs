@@ -42,6 +42,18 @@ macro_rules! on_every_stack {
     };
 }
 
+/// Like [`on_every_stack`], for cases in which Redis and RabbitMQ have no part.
+#[macro_export]
+macro_rules! on_every_ledger {
+    ($($case:ident),+ $(,)?) => {
+        $crate::on_stack!(embedded: $($case),+);
+        #[cfg(feature = "system-tests")]
+        $crate::on_stack!(postgres: $($case),+);
+        #[cfg(feature = "system-tests")]
+        $crate::on_stack!(mysql: $($case),+);
+    };
+}
+
 #[macro_export]
 macro_rules! on_stack {
     ($stack:ident: $($case:ident),+) => {

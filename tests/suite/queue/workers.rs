@@ -109,7 +109,10 @@ async fn good_claim_outlasts_more_lost_workers_than_a_bad_one_has_tries() {
 async fn subscription_that_is_abandoned_half_way_keeps_no_claim() {
     let (shop, server) = (Deployment::start(&[]).await, RabbitMq::shared().await);
     let tap = shop.tap(server).await;
-    let broker = backends::RabbitMq::connect(&[server.url().parse().unwrap()], &tap.namespace, crate::harness::PATIENCE).await.unwrap();
+    let broker =
+        backends::RabbitMq::connect(&[server.url().parse().unwrap()], &tap.namespace, crate::harness::PATIENCE)
+            .await
+            .unwrap();
     for steps in 1.. {
         tap.publish(b"claim").await;
         let (mut subscribing, mut polls) = (broker.subscribe(), 0);

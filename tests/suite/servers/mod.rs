@@ -21,7 +21,7 @@ pub use self::{
     daemon::Daemon,
     folder::ServerFolder,
     ports::Port,
-    programs::{output_of, program},
+    programs::{output_of, peer, program},
     proxy::{Caught, Loss, Proxy},
     rabbitmq::RabbitMq,
     rabbitmq_cluster::RabbitMqCluster,

@@ -22,6 +22,16 @@ pub fn program(name: &str, package: &str) -> PathBuf {
     })
 }
 
+/// Runs a script from tests/peers, with the packages that are listed there.
+pub fn peer(script: &str) -> Command {
+    let root = PathBuf::from(env!("CARGO_MANIFEST_DIR"));
+    let python = root.join("target/venv/bin/python");
+    assert!(python.is_file(), "this test needs {}: run scripts/test, which installs it", python.display());
+    let mut command = Command::new(python);
+    command.args(["-B", "-u"]).arg(root.join("tests/peers").join(script));
+    command
+}
+
 /// `None` unless a conda environment is chosen. Panics if that lacks the program.
 pub(super) fn conda_program(name: &str) -> Option<PathBuf> {
     let prefix = PathBuf::from(env::var_os(CONDA_VARIABLE)?);

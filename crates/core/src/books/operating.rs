@@ -6,7 +6,7 @@ use crate::{Refusal, Restock, Sale, SaleCommand, SaleId, SaleTerms, Stock, Switc
 impl Books {
     pub(super) fn create_sale(&mut self, terms: &SaleTerms) -> Result<Sale, Refusal> {
         if self.sales.contains_key(&terms.id) {
-            return Err(Refusal::AlreadyExists);
+            return Err(Refusal::AlreadyExists("a sale with this id"));
         }
         let book = SaleBook::new(None, terms.to_sale(self.now)?);
         Ok(self.sales.entry(terms.id.clone()).or_insert(book).edit(self.now).clone())

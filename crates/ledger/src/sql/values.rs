@@ -70,6 +70,12 @@ impl<'a> Columns<'a> {
         self.optional()?.ok_or_else(|| damaged(self.next - 1, "is null"))
     }
 
+    pub fn optional_json<T: serde::de::DeserializeOwned>(&mut self) -> Result<Option<T>, Fault> {
+        self.next += 1;
+        let text = self.row.text(self.next - 1)?;
+        text.map(serde_json::from_str).transpose().map_err(|reason| damaged(self.next - 1, reason))
+    }
+
     pub fn optional<T: FromColumn>(&mut self) -> Result<Option<T>, Fault> {
         self.next += 1;
         T::read(self.row, self.next - 1)

@@ -7,6 +7,7 @@ pub(crate) mod payments;
 pub(crate) mod restocks;
 pub(crate) mod sales;
 pub(crate) mod tags;
+pub(crate) mod topics;
 pub(crate) mod verdicts;
 
 use crate::sql::Table;
@@ -22,6 +23,7 @@ pub(crate) const BOOKS: &[&Table] = &[
     &payments::REFUNDS,
     &events::EVENTS,
     &verdicts::VERDICTS,
+    &topics::TOPICS,
 ];
 
 /// The tables that describe one installation, and stay behind when the books move.

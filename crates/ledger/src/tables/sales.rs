@@ -3,7 +3,7 @@
 use doorbuster_core::{Item, Moment, Sale, SaleChange, SaleId};
 
 use crate::{
-    Fault,
+    Fault, Topic,
     sql::{Columns, Link, Table, Value, list, values},
 };
 
@@ -24,6 +24,7 @@ pub(super) const SALES: Table = Table {
         "version",
         "created_at",
         "changed_at",
+        "rules",
         "changed_period",
     ],
     key: "id",
@@ -38,6 +39,7 @@ pub(super) const SALES: Table = Table {
         "verdicts",
         "version",
         "changed_at",
+        "rules",
         "changed_period",
     ],
 };
@@ -60,6 +62,7 @@ pub struct VersionQuery {
 pub struct SaleVersions {
     pub now: Moment,
     pub versions: Vec<(SaleId, i64)>,
+    pub topics: Vec<(Topic, i64)>,
 }
 
 pub(crate) async fn now(link: &mut Link) -> Result<Moment, Fault> {
@@ -107,13 +110,16 @@ pub(crate) async fn ids_after(
 pub(crate) async fn versions(link: &mut Link, query: &VersionQuery) -> Result<SaleVersions, Fault> {
     let statement = "SELECT id, version FROM sales WHERE changed_period >= ? \
                      UNION ALL SELECT id, version FROM sales WHERE changed_period < ? AND id IN ? \
-                     UNION ALL SELECT NULL, {NOW}";
+                     UNION ALL SELECT name, version FROM topics UNION ALL SELECT NULL, {NOW}";
     let since = period(query.changed_since);
     let named = list(query.named.iter().map(SaleId::as_str).chain([""]));
-    let mut found = SaleVersions { now: Moment::EPOCH, versions: Vec::new() };
+    let mut found = SaleVersions { now: Moment::EPOCH, versions: Vec::new(), topics: Vec::new() };
     let read = |row: &mut Columns<'_>| {
-        match row.optional()? {
-            Some(id) => found.versions.push((id, row.next()?)),
+        match row.optional::<String>()? {
+            Some(name) => match name.parse() {
+                Ok(topic) => found.topics.push((topic, row.next()?)),
+                Err(_) => found.versions.push((name.parse().map_err(Fault::rejected)?, row.next()?)),
+            },
             None => found.now = row.next()?,
         }
         Ok(())
@@ -124,10 +130,12 @@ pub(crate) async fn versions(link: &mut Link, query: &VersionQuery) -> Result<Sa
 
 pub(crate) async fn save(link: &mut Link, changes: &[SaleChange]) -> Result<(), Fault> {
     let (mut created, mut changed, mut items) = (Vec::new(), Vec::new(), Vec::new());
-    for SaleChange { stored, sale, .. } in changes {
+    let rules = changes.iter().map(|change| serde_json::to_string(&change.sale.rules));
+    let rules: Vec<_> = rules.collect::<Result<_, _>>().map_err(Fault::rejected)?;
+    for (SaleChange { stored, sale, .. }, rules) in changes.iter().zip(&rules) {
         match stored {
-            None => created.extend(sale_cells(sale)),
-            Some(stored) if stored.version != sale.version => changed.extend(sale_cells(sale)),
+            None => created.extend(sale_cells(sale, rules)),
+            Some(stored) if stored.version != sale.version => changed.extend(sale_cells(sale, rules)),
             Some(_) => continue,
         }
         for (ordinal, item) in sale.items.iter().enumerate() {
@@ -146,7 +154,7 @@ fn period(time: Moment) -> i64 {
     time.millis() / 10_000
 }
 
-fn sale_cells(sale: &Sale) -> Vec<Value<'_>> {
+fn sale_cells<'a>(sale: &'a Sale, rules: &'a str) -> Vec<Value<'a>> {
     values![
         &sale.id,
         &sale.name,
@@ -162,6 +170,7 @@ fn sale_cells(sale: &Sale) -> Vec<Value<'_>> {
         sale.version,
         sale.created_at,
         sale.changed_at,
+        rules,
         period(sale.changed_at),
     ]
 }
@@ -182,6 +191,7 @@ fn read_sale(row: &mut Columns<'_>) -> Result<Sale, Fault> {
         version: row.next()?,
         created_at: row.next()?,
         changed_at: row.next()?,
+        rules: row.optional_json()?.unwrap_or_default(),
         items: Vec::new(),
     })
 }

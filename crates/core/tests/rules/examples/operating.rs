@@ -16,7 +16,7 @@ fn new_sale_starts_now_with_a_limit_of_one() {
 
 #[test]
 fn sale_id_is_taken_once() {
-    assert_eq!(Shop::with_phones(1).create(&json!({})), Err(Refusal::AlreadyExists));
+    assert_eq!(Shop::with_phones(1).create(&json!({})), Err(Refusal::AlreadyExists("a sale with this id")));
 }
 
 #[test]

@@ -23,6 +23,7 @@ impl Model {
             hold_seconds: terms.hold_seconds,
             switch: Switch::On,
             rehearsal: terms.rehearsal,
+            rules: Default::default(),
             items: items
                 .map(|item| Item { sku: item.sku, price: item.price, stock: item.stock, held: 0, sold: 0 })
                 .collect(),

@@ -104,6 +104,7 @@ impl Author {
             per_buyer_limit: limit(dice),
             hold_seconds: number(dice.pick(&[1, 1, 2, 4])),
             rehearsal: dice.one_in(12),
+            rules: Default::default(),
             items,
         }
     }
@@ -132,6 +133,7 @@ impl Author {
             ends_at: dice.sometimes(5, |dice| dice.pick(&[None, None, Some(at(now)), Some(at(now + 4))])),
             per_buyer_limit: dice.sometimes(2, limit),
             hold_seconds: dice.sometimes(5, |dice| number(dice.pick(&[1, 2, 4]))),
+            rules: Default::default(),
             items: (0..dice.pick(&[0, 0, 1, 1, 2]))
                 .map(|_| ItemEdit {
                     sku: text(dice.pick(&SKUS)),

@@ -13,7 +13,8 @@ use crate::store::Store;
 const TIMES_MIN: usize = 5;
 
 /// The layers in front of the core give these.
-const NOT_FROM_THE_CORE: [RefusalCode; 3] = [RefusalCode::Unauthorized, RefusalCode::RateLimited, RefusalCode::Busy];
+const NOT_FROM_THE_CORE: &[RefusalCode] =
+    &[RefusalCode::Unauthorized, RefusalCode::Forbidden, RefusalCode::RateLimited, RefusalCode::Busy];
 
 const CASES: &[&str] = &[
     "create: changed",

@@ -3,7 +3,7 @@
 use doorbuster_core::Refusal;
 use tokio::sync::{Mutex, mpsc};
 
-pub(super) struct Inbox<T> {
+pub(crate) struct Inbox<T> {
     sender: mpsc::Sender<T>,
     receiver: Mutex<mpsc::Receiver<T>>,
 }

@@ -1,0 +1,65 @@
+//! What a sale asks of its buyers beyond its window, its limit and its stock. Each rule can change mid-sale.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{AddressLimit, ListName, Moment, WebAddress, terms::present};
+
+/// Declares each rule once, for both a sale and an edit of it.
+macro_rules! rules {
+    ($($(#[$doc:meta])* $name:ident: $type:ty,)*) => {
+        /// A rule that is left out does not apply.
+        ///
+        /// Rules are stored as JSON, so this shape is part of the ledger's format.
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+        #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+        #[serde(deny_unknown_fields)]
+        pub struct Rules {$(
+            $(#[$doc])*
+            #[serde(skip_serializing_if = "Option::is_none")]
+            pub $name: Option<$type>,
+        )*}
+
+        /// A rule that is named is replaced whole, `null` removes it, and one that is left out stays.
+        #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+        #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+        #[serde(deny_unknown_fields)]
+        pub struct RulesEdit {$(
+            #[serde(default, deserialize_with = "present")]
+            pub $name: Option<Option<$type>>,
+        )*}
+
+        impl RulesEdit {
+            pub(crate) fn applied_to(&self, rules: &Rules) -> Rules {
+                Rules { $($name: self.$name.as_ref().unwrap_or(&rules.$name).clone(),)* }
+            }
+        }
+    };
+}
+
+rules! {
+    /// Only tokens whose `channel` is `app` may buy.
+    app_only: AppOnly,
+    /// Only those on a list may buy.
+    allow_list: AllowList,
+    /// Those on this list may not buy. The list named `deny` applies to every sale.
+    deny_list: ListName,
+    /// The held and paid orders that one address may have. Only those placed under this rule count.
+    orders_per_address: AddressLimit,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+pub struct AppOnly {
+    /// The refusal carries it.
+    pub download_url: WebAddress,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+pub struct AllowList {
+    pub name: ListName,
+    /// When the pre-sale ends and anyone may buy. Never, if left out.
+    pub until: Option<Moment>,
+}
