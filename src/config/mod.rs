@@ -11,6 +11,7 @@ use std::{
 use anyhow::{Context, bail};
 use clap::{Args, Command, ValueEnum, builder::RangedU64ValueParser};
 use secrecy::SecretString;
+use url::Url;
 
 pub use self::guards::{ClaimSettings, GuardSettings};
 use crate::{engine::Limits, server_urls::ServerUrls, text_file};
@@ -23,6 +24,10 @@ pub struct Settings {
     /// The address to serve on
     #[arg(long, env = "DOORBUSTER_LISTEN", default_value = "127.0.0.1:8080", value_name = "IP:PORT")]
     pub listen: SocketAddr,
+
+    /// Where buyers and payment providers reach this server; links in mails start with it
+    #[arg(long, env = "DOORBUSTER_PUBLIC_URL", value_parser = public_url, value_name = "URL")]
+    pub public_url: Option<Url>,
 
     #[command(flatten)]
     pub data: DataDirSetting,
@@ -220,6 +225,14 @@ fn prefix(text: &str) -> Result<String, &'static str> {
     let is_plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:".contains(&byte));
     let is_valid = is_plain && (1..=64).contains(&text.len());
     is_valid.then(|| text.to_owned()).ok_or("must be 1 to 64 ASCII letters, digits, `-`, `_`, `.` and `:`")
+}
+
+/// Its path ends in a slash, so that `join` keeps all of it.
+fn public_url(text: &str) -> Result<Url, &'static str> {
+    let is_bare = |url: &Url| !url.authority().contains('@') && url.query().is_none() && url.fragment().is_none();
+    let url = format!("{}/", text.trim_end_matches('/')).parse::<Url>().ok();
+    url.filter(|url| ["http", "https"].contains(&url.scheme()) && is_bare(url))
+        .ok_or("must be an address such as https://shop.example, with no user, query or fragment")
 }
 
 fn millis(text: &str) -> Result<Duration, &'static str> {

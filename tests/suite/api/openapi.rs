@@ -11,7 +11,10 @@ use crate::harness::{ADMIN_KEY, SALE, id_of, sign};
 enum Caller {
     Anyone,
     Buyer,
+    /// A full key; for GET, a read-only key too.
     Operator,
+    /// As `Operator`, and a key for payments alone too.
+    Cashier,
 }
 
 /// Written out, so that a new route cannot be left open by forgetting to say who may call it.
@@ -36,11 +39,11 @@ const OPERATIONS: &[(&str, Caller)] = &[
     ("POST /v1/admin/sales/{sale}/restock", Caller::Operator),
     ("GET /v1/admin/sales/{sale}/audit", Caller::Operator),
     ("GET /v1/admin/sales/{sale}/orders", Caller::Operator),
-    ("GET /v1/admin/orders/{id}", Caller::Operator),
+    ("GET /v1/admin/orders/{id}", Caller::Cashier),
     ("POST /v1/admin/orders/{id}/cancel", Caller::Operator),
-    ("POST /v1/admin/orders/{id}/payments", Caller::Operator),
-    ("POST /v1/admin/orders/{id}/refunds", Caller::Operator),
-    ("GET /v1/admin/refunds-due", Caller::Operator),
+    ("POST /v1/admin/orders/{id}/payments", Caller::Cashier),
+    ("POST /v1/admin/orders/{id}/refunds", Caller::Cashier),
+    ("GET /v1/admin/refunds-due", Caller::Cashier),
     ("GET /v1/admin/dead-letters", Caller::Operator),
     ("POST /v1/admin/dead-letters/replay", Caller::Operator),
 ];
@@ -73,7 +76,7 @@ async fn every_operation_has_an_authorization_case_and_documents_it() {
         let security = match case.unwrap_or_else(|| panic!("{name} has no authorization case")).1 {
             Caller::Anyone => Value::Null,
             Caller::Buyer => json!([{"buyer": []}]),
-            Caller::Operator => json!([{"operator": []}]),
+            Caller::Operator | Caller::Cashier => json!([{"operator": []}]),
         };
         assert_eq!(operation["security"], security, "{name}");
     }
@@ -98,7 +101,7 @@ async fn a_secured_operation_takes_its_own_kind_of_credential_and_no_other() {
                 continue;
             }
             Caller::Buyer => (alice.token.as_str(), ADMIN_KEY),
-            Caller::Operator => (ADMIN_KEY, alice.token.as_str()),
+            Caller::Operator | Caller::Cashier => (ADMIN_KEY, alice.token.as_str()),
         };
         let before = operator.sale().await;
         let wrong = ["", &longer, shorter, &forged, other_kind].map(|credential| call.clone().bearer(credential));
