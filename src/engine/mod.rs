@@ -4,6 +4,7 @@
 
 mod consuming;
 mod failure;
+mod feed;
 mod follower;
 mod ids;
 mod lookups;
@@ -34,6 +35,7 @@ use self::{
 };
 pub use self::{
     failure::Failure,
+    feed::until_done,
     ids::NodeId,
     purchase::{Attempt, Purchase},
     tickets::Ticket,

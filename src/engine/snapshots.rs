@@ -13,6 +13,8 @@ use doorbuster_ledger::BuyerTags;
 use foldhash::{HashMap, HashSet};
 use parking_lot::RwLock;
 
+use super::feed::Unfed;
+
 /// An ended sale keeps its set this long, for the crowd that is still retrying.
 const AFTERMATH: Duration = Duration::from_secs(3600);
 
@@ -22,6 +24,7 @@ pub(super) struct Snapshots {
     /// Commits of unknown fate so far, and how many of them a poll has since covered.
     doubts_raised: AtomicU64,
     doubts_settled: AtomicU64,
+    pub unfed: Unfed,
 }
 
 pub(super) struct Snapshot {
@@ -39,6 +42,7 @@ impl Snapshots {
     /// Advances the counts and the set in one step. What is older than the snapshot is ignored, so the writer and
     /// the follower need no order between them.
     pub fn publish(&self, sale: Sale, buyers: Option<&BuyerTags>) {
+        self.unfed.note(&sale);
         let sale = Arc::new(sale);
         let advance = |snapshot: &mut Snapshot| {
             if sale.version > snapshot.sale.version {

@@ -44,7 +44,10 @@ impl Paging {
 
 impl<T, Cursor: Serialize> From<Page<T, Cursor>> for List<T> {
     fn from(page: Page<T, Cursor>) -> Self {
-        let encode = |cursor| URL_SAFE_NO_PAD.encode(serde_json::to_vec(&cursor).expect("a cursor is JSON"));
-        Self { data: page.rows, next_cursor: page.next.map(encode) }
+        Self { data: page.rows, next_cursor: page.next.as_ref().map(encode_cursor) }
     }
+}
+
+pub(super) fn encode_cursor(cursor: &impl Serialize) -> String {
+    URL_SAFE_NO_PAD.encode(serde_json::to_vec(cursor).expect("a cursor is JSON"))
 }

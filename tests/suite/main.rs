@@ -8,6 +8,7 @@ mod binary;
 #[cfg(feature = "system-tests")]
 mod cluster;
 mod engine;
+mod events;
 #[cfg(feature = "system-tests")]
 mod faults;
 #[cfg(feature = "system-tests")]

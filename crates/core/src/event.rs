@@ -1,6 +1,7 @@
 //! The record of one committed change.
 
 use serde::{Deserialize, Serialize};
+use strum::{EnumString, IntoStaticStr};
 
 use crate::{OrderId, OrderStatus, Reference};
 
@@ -14,4 +15,36 @@ pub enum Event {
     Order(OrderId, OrderStatus, i64),
     /// This checkout's payment with this reference is owed back.
     RefundDue(OrderId, Reference),
+}
+
+macro_rules! event_types {
+    ($($variant:ident = $name:literal,)*) => {
+        /// What consumers know an event by.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, EnumString, IntoStaticStr)]
+        #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+        pub enum EventType {
+            $(#[serde(rename = $name)] #[strum(serialize = $name)] $variant,)*
+        }
+    };
+}
+
+event_types! {
+    OrderHeld = "order.held",
+    OrderPaid = "order.paid",
+    OrderCancelled = "order.cancelled",
+    OrderExpired = "order.expired",
+    OrderRefunded = "order.refunded",
+    PaymentRefundDue = "payment.refund_due",
+}
+
+impl From<OrderStatus> for EventType {
+    fn from(reached: OrderStatus) -> Self {
+        match reached {
+            OrderStatus::Held => Self::OrderHeld,
+            OrderStatus::Paid => Self::OrderPaid,
+            OrderStatus::Cancelled => Self::OrderCancelled,
+            OrderStatus::Expired => Self::OrderExpired,
+            OrderStatus::Refunded => Self::OrderRefunded,
+        }
+    }
 }

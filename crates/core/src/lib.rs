@@ -22,7 +22,7 @@ mod verdict;
 pub use books::{Books, Changes, SaleChange};
 pub use command::{Checkout, CheckoutCommand, Claim, Command, Done, Outcome, Restock, SaleCommand, Wish};
 pub use currency::Currency;
-pub use event::Event;
+pub use event::{Event, EventType};
 pub use metadata::Metadata;
 pub use moment::{Clock, Moment};
 pub use names::{BuyerId, IdempotencyKey, ListName, Reference, SaleId, SaleName, Sku, WebAddress};

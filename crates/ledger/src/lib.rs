@@ -5,6 +5,7 @@ mod batch;
 mod copy;
 mod drivers;
 mod fault;
+mod feed_events;
 mod ledger;
 mod migrations;
 pub mod sql;
@@ -14,9 +15,11 @@ pub use audit::{ItemRecount, LedgerAudit, SaleAudit};
 pub use batch::{Batch, Decided, KnownBuyers, SaleUpdate};
 pub use drivers::{Access, Server, SqliteConnection, SqliteFile};
 pub use fault::{Fault, FaultKind};
+pub use feed_events::{EventData, EventId, FeedEvent};
 pub use ledger::{CheckoutRecord, Ledger, Page};
 pub use tables::{
     events::EventBatch,
+    feed::Marks,
     nodes::{Exclusion, Leases, Member, NODE_LEASE_MS},
     orders::BuyerTags,
     sales::{SaleVersions, VersionQuery},

@@ -1,6 +1,7 @@
 //! The routes that operators and the shop's servers call.
 
 mod dead_letters;
+mod events;
 mod orders;
 mod sale_counts;
 mod sales;
@@ -12,5 +13,5 @@ pub use self::{
 use super::Routes;
 
 pub(super) fn routes() -> Routes {
-    sales::routes().merge(orders::routes()).merge(dead_letters::routes())
+    sales::routes().merge(orders::routes()).merge(dead_letters::routes()).merge(events::routes())
 }

@@ -44,6 +44,7 @@ const OPERATIONS: &[(&str, Caller)] = &[
     ("POST /v1/admin/orders/{id}/payments", Caller::Cashier),
     ("POST /v1/admin/orders/{id}/refunds", Caller::Cashier),
     ("GET /v1/admin/refunds-due", Caller::Cashier),
+    ("GET /v1/admin/events", Caller::Operator),
     ("GET /v1/admin/dead-letters", Caller::Operator),
     ("POST /v1/admin/dead-letters/replay", Caller::Operator),
 ];

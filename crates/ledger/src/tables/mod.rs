@@ -1,6 +1,7 @@
 //! The statements for each table, written once for every dialect.
 
 pub(crate) mod events;
+pub(crate) mod feed;
 pub(crate) mod nodes;
 pub(crate) mod orders;
 pub(crate) mod payments;
@@ -22,6 +23,9 @@ pub(crate) const BOOKS: &[&Table] = &[
     &payments::PAYMENTS,
     &payments::REFUNDS,
     &events::EVENTS,
+    &feed::FEED,
+    &feed::MARKS,
+    &feed::CURSORS,
     &verdicts::VERDICTS,
     &topics::TOPICS,
 ];

@@ -20,6 +20,7 @@ pub enum Topic {
     SignOuts,
     #[strum(serialize = "#mails")]
     Mails,
+    /// Its version is the position of the feed's last event.
     #[strum(serialize = "#feed")]
     Feed,
     #[strum(serialize = "#webhooks")]
@@ -35,9 +36,14 @@ impl Topic {
 /// Gives the topic's next version, and locks it until the commit. Versions therefore commit in order, and a node
 /// that reads the rows stamped above the last version that it saw misses none.
 pub(crate) async fn advance(link: &mut Link, topic: Topic) -> Result<i64, Fault> {
+    advance_by(link, topic, 1).await
+}
+
+/// With no steps, it only takes the lock.
+pub(crate) async fn advance_by(link: &mut Link, topic: Topic, steps: i64) -> Result<i64, Fault> {
     let name: &str = topic.into();
-    if link.run("UPDATE topics SET version = version + 1 WHERE name = ?", values![name]).await? == 0 {
-        link.insert(&TOPICS, values![name, 1_i64]).await?;
+    if link.run("UPDATE topics SET version = version + ? WHERE name = ?", values![steps, name]).await? == 0 {
+        link.insert(&TOPICS, values![name, steps]).await?;
     }
     link.one("SELECT version FROM topics WHERE name = ?", values![name], |row| row.next()).await
 }

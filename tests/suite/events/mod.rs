@@ -1,0 +1,3 @@
+//! How events reach the shop: the feed, webhooks and the RabbitMQ exchange.
+
+mod feed;
