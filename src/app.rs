@@ -11,11 +11,12 @@ use tokio::{net::TcpListener, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
+    accounts::{OperatorKeys, OperatorLog},
     backends::{RabbitMq, RedisGate},
     config::{GuardSettings, Role, Settings},
     data_dir::{DataDir, DataDirLock, Secret, TOKEN_SECRET_BYTES_MIN},
     engine::{Engine, Parts},
-    guard::{AdminKey, Proxies, RateLimits, Seals, TokenSecrets, Tokens, fingerprint},
+    guard::{Proxies, RateLimits, Seals, TokenSecrets, Tokens, fingerprint},
     http::{self, Api, Cors},
     jobs::{self, Jwks, Membership},
 };
@@ -92,13 +93,15 @@ impl App {
             node: membership.as_ref().map(Membership::node).unwrap_or_default(),
             limits: settings.limits(),
         };
+        let engine = Engine::start(parts).await?;
         let api = Api {
-            engine: Engine::start(parts).await?,
+            engine: engine.clone(),
             tokens,
             rate_limits,
             proxies: Proxies::new(&settings.guards.trusted_proxies),
             cors: Cors::new(&settings.guards.cors_origins),
-            admin_key: AdminKey::new(&admin_key),
+            operator_keys: OperatorKeys::load(engine.clone(), &admin_key).await?,
+            operator_log: OperatorLog::new(engine.clone()),
             serves_api: settings.role != Role::Worker,
             closing: CancellationToken::new(),
         };
@@ -121,6 +124,11 @@ impl App {
         background.spawn(engine.clone().run().map(move |()| ends("the engine")));
         let jobs = jobs::run(engine.clone(), self.membership.clone(), self.settings.role != Role::Api);
         background.spawn(jobs.map(anyhow::Error::from));
+        let api = self.api.clone();
+        background.spawn(async move {
+            tokio::join!(api.operator_keys.keep_current(), api.operator_log.run());
+            ends("keeping operators' keys and log")
+        });
         if let Some(gate) = self.gate {
             let api = self.api.clone();
             background.spawn(async move {
@@ -136,10 +144,11 @@ impl App {
             background.spawn(async move { broker.keep_connected().await }.map(move |()| ends("the link to RabbitMQ")));
         }
         tokio::select! {
-            () = http::serve(self.listener, self.api, self.settings.idle_timeout_seconds, stop) => {}
+            () = http::serve(self.listener, self.api.clone(), self.settings.idle_timeout_seconds, stop) => {}
             // A node without its writer must not go on looking healthy.
             Some(stopped) = background.join_next() => return Err(stopped?),
         }
+        self.api.operator_log.flush().await;
         background.shutdown().await;
         if let Some(membership) = self.membership {
             membership.leave(engine.ledger()).await;

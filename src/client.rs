@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use doorbuster_core::{BuyerId, Currency, Money, OrderId, OrderStatus, Quantity, SaleId, SaleTerms, Sku};
-use doorbuster_ledger::SaleAudit;
+use doorbuster_core::{BuyerId, Currency, KeyName, Money, OrderId, OrderStatus, Quantity, SaleId, SaleTerms, Sku};
+use doorbuster_ledger::{LogEntry, OperatorKey, SaleAudit};
 use reqwest::{Method, RequestBuilder, Url, redirect::Policy};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, de::DeserializeOwned};
 
-use crate::http::{DeadLetter, List, Replayed, SaleCounts};
+use crate::http::{DeadLetter, IssuedKey, List, NewKey, Replayed, SaleCounts};
 
 const CONNECT_TIME_MAX: Duration = Duration::from_secs(10);
 /// Long enough for the audit of a large sale.
@@ -74,6 +74,24 @@ impl AdminClient {
 
     pub async fn audit(&self, sale: &SaleId) -> anyhow::Result<SaleAudit> {
         self.send(self.request(Method::GET, &format!("/v1/admin/sales/{sale}/audit"))).await
+    }
+
+    pub async fn create_key(&self, new: &NewKey) -> anyhow::Result<IssuedKey> {
+        self.send(self.request(Method::POST, "/v1/admin/keys").json(new)).await
+    }
+
+    pub async fn keys(&self) -> anyhow::Result<Vec<OperatorKey>> {
+        self.list("/v1/admin/keys").await
+    }
+
+    pub async fn revoke_key(&self, name: &KeyName) -> anyhow::Result<OperatorKey> {
+        self.send(self.request(Method::POST, &format!("/v1/admin/keys/{name}/revoke"))).await
+    }
+
+    /// The newest entries, of one key or of all.
+    pub async fn log(&self, key: Option<&KeyName>, limit: u16) -> anyhow::Result<Vec<LogEntry>> {
+        let path = key.map_or("/v1/admin/log".to_owned(), |key| format!("/v1/admin/keys/{key}/log"));
+        Ok(self.send::<List<_>>(self.request(Method::GET, &path).query(&[("limit", limit)])).await?.data)
     }
 
     async fn list<T: DeserializeOwned>(&self, path: &str) -> anyhow::Result<Vec<T>> {

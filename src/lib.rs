@@ -1,5 +1,6 @@
 //! Doorbuster, a flash-sale engine. Only the ledger says yes; everything in front of it can only say no, or wait.
 
+pub mod accounts;
 pub mod app;
 pub mod backends;
 pub mod cli;

@@ -4,6 +4,7 @@ mod audit;
 mod backup;
 mod dead_letters;
 mod demo;
+mod key;
 mod migrate_ledger;
 mod rehearse;
 mod sale;
@@ -49,6 +50,8 @@ enum Command {
     Sale(sale::Options),
     /// Print a token with which a buyer can order
     Token(token::Options),
+    /// Issue, list and revoke operators' keys, and show who changed what
+    Key(key::Options),
     /// Recompute the books from the orders; exit 0 only if they balance
     Audit(audit::Options),
     /// Copy an embedded ledger to one file, safely even during a sale
@@ -147,6 +150,7 @@ fn run() -> anyhow::Result<ExitCode> {
             Command::Rehearse(options) => return rehearse::run(options).await,
             Command::Sale(options) => sale::run(options).await?,
             Command::Token(options) => token::run(&options)?,
+            Command::Key(options) => key::run(options).await?,
             Command::Backup(options) => backup::backup(options).await?,
             Command::Restore(options) => backup::restore(options).await?,
             Command::DeadLetters(options) => dead_letters::run(options).await?,

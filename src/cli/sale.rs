@@ -97,7 +97,7 @@ fn or_unlimited(count: Option<impl ToString>) -> String {
     count.map_or("unlimited".to_owned(), |count| count.to_string())
 }
 
-fn table<const WIDTH: usize>(header: [&str; WIDTH], rows: impl Iterator<Item = [String; WIDTH]>) -> String {
+pub(super) fn table<const WIDTH: usize>(header: [&str; WIDTH], rows: impl Iterator<Item = [String; WIDTH]>) -> String {
     let mut table = Table::new();
     table.load_style(NOTHING).set_header(header).add_rows(rows);
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));

@@ -1,7 +1,6 @@
 //! Decides, with no I/O, who may go on towards the ledger.
 
 mod address;
-mod admin_key;
 mod admit;
 mod buckets;
 mod public_keys;
@@ -11,7 +10,6 @@ mod token_secrets;
 mod tokens;
 
 pub use address::{Address, Proxies};
-pub use admin_key::AdminKey;
 pub use admit::{Admitted, admit};
 pub use buckets::Rate;
 pub use public_keys::PublicKeys;

@@ -7,12 +7,17 @@ use axum::{
     http::{HeaderMap, header::AUTHORIZATION, request::Parts},
 };
 use doorbuster_core::{BuyerId, Moment, Refusal};
+use doorbuster_ledger::Scope;
 
 use super::{Api, problem::Problem};
-use crate::guard::{Address, Identity};
+use crate::{
+    accounts::Keyholder,
+    guard::{Address, Identity},
+};
 
 pub(super) struct Buyer(pub BuyerId);
 
+/// A full key, or on a route that only reads, a read-only key too.
 pub(super) struct Operator;
 
 /// An operator, on a route that a key for payments alone may call too.
@@ -43,10 +48,10 @@ impl FromRequestParts<Arc<Api>> for Operator {
     type Rejection = Problem;
 
     async fn from_request_parts(request: &mut Parts, api: &Arc<Api>) -> Result<Self, Problem> {
-        let peer = Peer::from_request_parts(request, api).await?;
-        let checked = bearer(&request.headers).and_then(|key| api.admin_key.check(key));
-        checked.map_err(|refusal| api.turn_away(&request.headers, peer, refusal))?;
-        Ok(Self)
+        match scope(request, api).await? {
+            Scope::Payments => Err(Refusal::Forbidden("this key is only for payments and refunds").into()),
+            Scope::Full | Scope::ReadOnly => Ok(Self),
+        }
     }
 }
 
@@ -54,8 +59,18 @@ impl FromRequestParts<Arc<Api>> for Cashier {
     type Rejection = Problem;
 
     async fn from_request_parts(request: &mut Parts, api: &Arc<Api>) -> Result<Self, Problem> {
-        Operator::from_request_parts(request, api).await.map(|_| Self)
+        scope(request, api).await.map(|_| Self)
     }
+}
+
+/// That of the request's key, unless it is read-only and the request is not.
+async fn scope(request: &mut Parts, api: &Arc<Api>) -> Result<Scope, Problem> {
+    let peer = Peer::from_request_parts(request, api).await?;
+    let holder = api.keyholder(&request.headers).map_err(|refusal| api.turn_away(&request.headers, peer, refusal))?;
+    if holder.scope == Scope::ReadOnly && !request.method.is_safe() {
+        return Err(Refusal::Forbidden("this key may only read").into());
+    }
+    Ok(holder.scope)
 }
 
 impl Api {
@@ -64,6 +79,10 @@ impl Api {
         let identity = verified.map_err(|refusal| self.turn_away(headers, peer, refusal))?;
         self.rate_limits.check_buyer(&identity.buyer, now)?;
         Ok(identity)
+    }
+
+    pub(super) fn keyholder(&self, headers: &HeaderMap) -> Result<Keyholder, Refusal> {
+        self.operator_keys.check(bearer(headers)?)
     }
 
     pub(super) fn address(&self, headers: &HeaderMap, Peer(peer): Peer) -> Address {

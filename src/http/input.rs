@@ -16,7 +16,7 @@ use super::problem::Problem;
 
 /// Room for a sale of 1,000 items.
 const OPERATOR_BODY_BYTES_MAX: usize = 1 << 20;
-const BODY_TIME_MAX: Duration = Duration::from_secs(10);
+pub(super) const BODY_TIME_MAX: Duration = Duration::from_secs(10);
 const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 
 /// An operator's JSON body.

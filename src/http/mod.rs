@@ -8,6 +8,7 @@ mod cors;
 mod input;
 mod lists;
 mod problem;
+mod recording;
 mod routes;
 mod status;
 
@@ -16,7 +17,7 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 pub use self::{
-    admin::{DeadLetter, ItemCounts, Replayed, SaleCounts},
+    admin::{DeadLetter, IssuedKey, ItemCounts, NewKey, Replayed, SaleCounts},
     connections::{bind, serve},
     cors::Cors,
     input::parse_json,
@@ -24,15 +25,17 @@ pub use self::{
     routes::openapi,
 };
 use crate::{
+    accounts::{OperatorKeys, OperatorLog},
     engine::Engine,
-    guard::{AdminKey, Proxies, RateLimits, Tokens},
+    guard::{Proxies, RateLimits, Tokens},
 };
 
 /// What every handler may use.
 pub struct Api {
     pub engine: Arc<Engine>,
     pub tokens: Tokens,
-    pub admin_key: AdminKey,
+    pub operator_keys: OperatorKeys,
+    pub operator_log: OperatorLog,
     pub rate_limits: RateLimits,
     pub proxies: Proxies,
     pub cors: Cors,

@@ -29,7 +29,7 @@ use super::{
     buyer,
     cors::Crossing,
     problem::{self, Problem, ProblemDocument},
-    status,
+    recording, status,
 };
 
 /// Sells scarce stock to a crowd that arrives all at once. Money is in minor units, and times are RFC 3339.
@@ -50,6 +50,7 @@ impl Front {
             .route("/openapi.json", get(|| async { ([(CONTENT_TYPE, "application/json")], document) }))
             .fallback(|| async { Problem::from(Refusal::NotFound("route")) })
             .method_not_allowed_fallback(|| async { Problem::MethodNotAllowed })
+            .layer(middleware::from_fn_with_state(api.clone(), recording::record))
             .layer(middleware::from_fn_with_state(api.clone(), finish))
             .with_state(api.clone());
         Self { api, router }
@@ -81,7 +82,7 @@ pub fn openapi() -> openapi::OpenApi {
     };
     let components = document.components.get_or_insert_default();
     components.add_security_scheme("buyer", bearer("A JWT from the shop, with `sub` and `exp`"));
-    components.add_security_scheme("operator", bearer("The admin key"));
+    components.add_security_scheme("operator", bearer("The admin key, or an issued key"));
 
     let content = ContentBuilder::new().schema(Some(Ref::from_schema_name("ProblemDocument"))).build();
     let problem =

@@ -1,6 +1,7 @@
 //! The one integration test binary.
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails, in the harness as in a case")]
 
+mod accounts;
 mod api;
 mod behaviour;
 #[cfg(unix)]

@@ -25,7 +25,7 @@ pub use currency::Currency;
 pub use event::{Event, EventType};
 pub use metadata::Metadata;
 pub use moment::{Clock, Moment};
-pub use names::{BuyerId, IdempotencyKey, ListName, Reference, SaleId, SaleName, Sku, WebAddress};
+pub use names::{BuyerId, IdempotencyKey, KeyName, ListName, Reference, SaleId, SaleName, Sku, WebAddress};
 pub use numbers::{AddressLimit, BuyerLimit, HoldSeconds, Money, OrderId, Quantity, Stock, StockDelta};
 pub use order::{Order, OrderStatus};
 pub use payment::{Payment, PaymentReport, PaymentStatus, Refund, RefundReport};

@@ -86,6 +86,11 @@ name!(
     "^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
 );
 name!(
+    /// The name of an operator's key, which stands in URLs unescaped.
+    KeyName, 64, is_path_segment, "ASCII letters, digits, `-`, `_` and `.`, starting with a letter or digit",
+    "^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
+);
+name!(
     /// Where a buyer's browser is sent. Any other scheme could run a script there.
     WebAddress, 2048, is_web_address, "an address that starts with https:// or http://, with no spaces",
     "^https?://[^\\x00-\\x20\\x7f-\\x9f]{1,2040}$"

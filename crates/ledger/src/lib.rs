@@ -21,6 +21,8 @@ pub use tables::{
     events::EventBatch,
     feed::Marks,
     nodes::{Exclusion, Leases, Member, NODE_LEASE_MS},
+    operator_keys::{OperatorKey, Scope},
+    operator_log::LogEntry,
     orders::BuyerTags,
     sales::{SaleVersions, VersionQuery},
     tags::{FOLD_SLICES, TAGS_PER_RUN},

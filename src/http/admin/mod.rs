@@ -2,16 +2,18 @@
 
 mod dead_letters;
 mod events;
+mod keys;
 mod orders;
 mod sale_counts;
 mod sales;
 
 pub use self::{
     dead_letters::{DeadLetter, Replayed},
+    keys::{IssuedKey, NewKey},
     sale_counts::{ItemCounts, SaleCounts},
 };
 use super::Routes;
 
 pub(super) fn routes() -> Routes {
-    sales::routes().merge(orders::routes()).merge(dead_letters::routes()).merge(events::routes())
+    sales::routes().merge(orders::routes()).merge(dead_letters::routes()).merge(events::routes()).merge(keys::routes())
 }

@@ -29,6 +29,11 @@ const OPERATIONS: &[(&str, Caller)] = &[
     ("POST /v1/orders/{id}/cancel", Caller::Buyer),
     ("GET /v1/tickets/{ticket}", Caller::Buyer),
     ("GET /metrics", Caller::Operator),
+    ("GET /v1/admin/keys", Caller::Operator),
+    ("POST /v1/admin/keys", Caller::Operator),
+    ("POST /v1/admin/keys/{key}/revoke", Caller::Operator),
+    ("GET /v1/admin/keys/{key}/log", Caller::Operator),
+    ("GET /v1/admin/log", Caller::Operator),
     ("GET /v1/admin/sales", Caller::Operator),
     ("POST /v1/admin/sales", Caller::Operator),
     ("GET /v1/admin/sales/{sale}", Caller::Operator),
@@ -95,7 +100,8 @@ async fn a_secured_operation_takes_its_own_kind_of_credential_and_no_other() {
 
     for (name, caller) in OPERATIONS {
         let (method, path) = name.split_once(' ').unwrap();
-        let call = node.call(method.parse().unwrap(), &path.replace("{sale}", SALE).replace("{id}", &order));
+        let path = path.replace("{sale}", SALE).replace("{id}", &order);
+        let call = node.call(method.parse().unwrap(), &path);
         let (right, other_kind) = match caller {
             Caller::Anyone => {
                 assert_eq!(call.await.status, 200, "{name}");
@@ -112,12 +118,39 @@ async fn a_secured_operation_takes_its_own_kind_of_credential_and_no_other() {
         }
         assert_eq!(operator.sale().await, before, "{name}");
         let status = call.bearer(right).await.status;
-        // This node has no queue, so it has no ticket or dead letter to find.
-        let needs_queue = path.contains("tickets") || path.contains("dead-letters");
+        // Any other parameter names nothing, and this node has no queue to find dead letters in.
+        let finds_nothing = path.contains('{') || path.contains("dead-letters");
         assert!(
-            if needs_queue { status == 404 } else { [200, 409, 422].contains(&status) },
+            [200, 409, 422].contains(&status) || (finds_nothing && status == 404),
             "{name} answers its own caller {status}"
         );
+    }
+}
+
+#[tokio::test]
+async fn an_operation_takes_the_scopes_of_its_case_and_a_change_is_logged() {
+    let (_stack, node, _) = start(&[]).await;
+    let operator = node.operator();
+
+    for scope in ["read_only", "payments", "full"] {
+        let key = operator.issue_key(scope, scope).await;
+        for (name, caller) in OPERATIONS.iter().filter(|(_, caller)| *caller != Caller::Anyone) {
+            let (method, path) = name.split_once(' ').unwrap();
+            let path = path.replace(['{', '}'], "");
+            let answer = node.call(method.parse().unwrap(), &path).bearer(&key).await;
+
+            let is_operators = matches!(caller, Caller::Operator | Caller::Cashier);
+            let refusal = match scope {
+                _ if !is_operators => Some("unauthorized"),
+                "read_only" if method != "GET" => Some("forbidden"),
+                "payments" if *caller != Caller::Cashier => Some("forbidden"),
+                _ => None,
+            };
+            assert_eq!([401, 403].contains(&answer.status).then(|| answer.code()), refusal, "{name}, {scope}");
+            let newest = &operator.get(&format!("/v1/admin/keys/{scope}/log?limit=1")).await.ok()["data"][0];
+            let is_logged = newest["method"] == method && newest["path"] == path && newest["status"] == answer.status;
+            assert_eq!(is_logged, is_operators && method != "GET" && scope != "read_only", "{name}, {scope}");
+        }
     }
 }
 

@@ -166,6 +166,12 @@ impl Operator {
         self.post("/v1/admin/sales").body(terms)
     }
 
+    /// Gives the key itself.
+    pub async fn issue_key(&self, name: &str, scope: &str) -> String {
+        let issued = self.post("/v1/admin/keys").body(json!({"name": name, "scope": scope})).await.created();
+        issued["key"].as_str().unwrap().to_owned()
+    }
+
     pub fn edit(&self, edit: Value) -> Call {
         self.call(Method::PATCH, &format!("/v1/admin/sales/{SALE}")).body(edit)
     }

@@ -125,6 +125,11 @@ impl Stack {
         }
     }
 
+    /// Of an embedded ledger.
+    pub fn ledger_path(&self) -> std::path::PathBuf {
+        self.folder.path().join("ledger.sqlite")
+    }
+
     pub async fn start(&self) -> Node {
         self.node().start().await
     }

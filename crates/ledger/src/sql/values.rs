@@ -155,6 +155,8 @@ macro_rules! text_columns {
 
 text_columns!(|text| text.as_str(); String, SaleId, SaleName, Sku, BuyerId, IdempotencyKey, Reference, Metadata, Currency);
 text_columns!(Into::into; OrderStatus, PaymentStatus, Switch);
+text_columns!(|text| text.as_str(); doorbuster_core::KeyName);
+text_columns!(Into::into; crate::Scope);
 
 impl<'a> From<&'a str> for Value<'a> {
     fn from(text: &'a str) -> Self {

@@ -3,6 +3,8 @@
 pub(crate) mod events;
 pub(crate) mod feed;
 pub(crate) mod nodes;
+pub(crate) mod operator_keys;
+pub(crate) mod operator_log;
 pub(crate) mod orders;
 pub(crate) mod payments;
 pub(crate) mod restocks;
@@ -28,6 +30,8 @@ pub(crate) const BOOKS: &[&Table] = &[
     &feed::CURSORS,
     &verdicts::VERDICTS,
     &topics::TOPICS,
+    &operator_keys::OPERATOR_KEYS,
+    &operator_log::OPERATOR_LOG,
 ];
 
 /// The tables that describe one installation, and stay behind when the books move.

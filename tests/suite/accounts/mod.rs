@@ -1,0 +1,4 @@
+//! Operators' keys and their log, buyers' accounts, and mail.
+
+mod keys;
+mod log;
