@@ -76,7 +76,7 @@ impl Problem {
                     Refusal::NotFound(_) => StatusCode::NOT_FOUND,
                     Refusal::Invalid { .. } | Refusal::KeyReused(_) => StatusCode::UNPROCESSABLE_ENTITY,
                     Refusal::RateLimited { .. } => StatusCode::TOO_MANY_REQUESTS,
-                    Refusal::Busy => StatusCode::SERVICE_UNAVAILABLE,
+                    Refusal::Busy | Refusal::ProviderFailed => StatusCode::SERVICE_UNAVAILABLE,
                     _ => StatusCode::CONFLICT,
                 };
                 (status, refusal.code().as_str())

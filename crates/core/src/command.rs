@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BuyerId, IdempotencyKey, Metadata, Moment, Order, OrderId, PaymentReport, Quantity, RefundReport, Refusal, Sale,
-    SaleEdit, SaleId, SaleTerms, Sku, StockDelta,
+    BuyerId, IdempotencyKey, Metadata, Moment, Order, OrderId, PaymentReport, ProviderCommand, Quantity, RefundReport,
+    Refusal, Sale, SaleEdit, SaleId, SaleTerms, Sku, StockDelta,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -57,10 +57,11 @@ pub struct Checkout {
 #[derive(Clone, Debug, PartialEq)]
 pub enum CheckoutCommand {
     Cancel,
-    /// Does nothing unless the checkout is held and its time is up.
+    /// Does nothing unless the checkout is held, its time is up, and no open charge is worth waiting for.
     Expire,
     Pay(PaymentReport),
     Refund(OrderId, RefundReport),
+    Provider(Box<ProviderCommand>),
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -19,10 +19,20 @@ impl Currency {
 
     /// In major units, as people write it: `4499.00 CNY`.
     pub fn display(self, money: Money) -> String {
-        let digits = usize::from(self.0.exponent().unwrap_or(0));
+        format!("{} {self}", self.major_units(money))
+    }
+
+    /// The digits after the decimal point.
+    pub fn exponent(self) -> u16 {
+        self.0.exponent().unwrap_or(0)
+    }
+
+    /// The number alone: `4499.00`.
+    pub fn major_units(self, money: Money) -> String {
+        let digits = usize::from(self.exponent());
         let padded = format!("{money:0>width$}", width = digits + 1);
         let (major, minor) = padded.split_at(padded.len() - digits);
-        format!("{major}{}{minor} {self}", if digits == 0 { "" } else { "." })
+        format!("{major}{}{minor}", if digits == 0 { "" } else { "." })
     }
 }
 

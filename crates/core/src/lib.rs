@@ -3,6 +3,7 @@
 //! The ledger loads what a batch touches into [`Books`], applies each [`Command`], and saves the [`Changes`].
 
 mod books;
+mod charge;
 mod command;
 mod currency;
 mod event;
@@ -20,6 +21,10 @@ mod terms;
 mod verdict;
 
 pub use books::{Books, Changes, SaleChange};
+pub use charge::{
+    CLOSE_WAIT, Charge, ChargeId, ChargeNews, ChargeStatus, Handoff, PaymentMethod, ProviderCommand, ProviderName,
+    Remedy, Resolution, Sum, Transfer, TransferId, TransferNews, Trouble,
+};
 pub use command::{Checkout, CheckoutCommand, Claim, Command, Done, Outcome, Restock, SaleCommand, Wish};
 pub use currency::Currency;
 pub use event::{Event, EventType};
@@ -28,7 +33,7 @@ pub use moment::{Clock, Moment};
 pub use names::{BuyerId, IdempotencyKey, KeyName, ListName, Reference, SaleId, SaleName, Sku, WebAddress};
 pub use numbers::{AddressLimit, BuyerLimit, HoldSeconds, Money, OrderId, Quantity, Stock, StockDelta};
 pub use order::{Order, OrderStatus};
-pub use payment::{Payment, PaymentReport, PaymentStatus, Refund, RefundReport};
+pub use payment::{Payment, PaymentReport, PaymentStatus, Refund, RefundReport, RefundStatus, owed};
 pub use refusal::{BadValue, Refusal, RefusalCode};
 pub use rules::{AllowList, AppOnly, Rules, RulesEdit};
 pub use sale::{Item, Phase, Sale, Switch};

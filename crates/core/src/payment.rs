@@ -1,9 +1,15 @@
-//! Money that the merchant reports as taken or given back.
+//! Money that was taken or given back, by the merchant or through a provider.
 
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr};
 
-use crate::{Currency, Moment, Money, OrderId, Reference};
+use crate::{Currency, Moment, Money, Order, OrderId, Reference, Transfer};
+
+/// What a checkout's buyer must pay. Every payment and every charge is held to this.
+pub fn owed(orders: &[Order]) -> Money {
+    let total = orders.iter().try_fold(Money::ZERO, |total, order| total.plus(order.amount));
+    total.expect("the total was in range when the orders were placed")
+}
 
 /// The merchant's word that a buyer paid.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -50,6 +56,8 @@ pub enum PaymentStatus {
     Applied,
     /// It bought nothing, and is owed back.
     RefundDue,
+    /// It bought nothing, and its provider is to send it back.
+    Returning,
     /// It bought nothing, and went back.
     Returned,
 }
@@ -65,5 +73,23 @@ pub struct Refund {
     pub payment: Option<Reference>,
     pub amount: Money,
     pub restock: bool,
+    pub status: RefundStatus,
+    /// Left out where the merchant gave the money back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub transfer: Option<Transfer>,
     pub created_at: Moment,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, EnumString, IntoStaticStr)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum RefundStatus {
+    /// Its provider is asked until it is done.
+    Pending,
+    Succeeded,
+    /// Its provider gave up, and the money is still owed.
+    Failed,
+    /// Its provider did not do it, and a person did.
+    Settled,
 }

@@ -44,6 +44,10 @@ pub enum Refusal {
     NotCancellable,
     #[error("the order is not paid, and no payment for it awaits a refund")]
     NotRefundable,
+    #[error("only a held order whose time is not up can start a payment")]
+    NotPayable,
+    #[error("the payment provider did not start the payment; try again, or use another method")]
+    ProviderFailed,
     #[error("the sale starts at {starts_at}")]
     NotStarted { starts_at: Moment },
     #[error("the sale has ended")]

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AddressLimit, ListName, Moment, WebAddress, terms::present};
+use crate::{AddressLimit, ListName, Moment, PaymentMethod, WebAddress, terms::present};
 
 /// Declares each rule once, for both a sale and an edit of it.
 macro_rules! rules {
@@ -45,6 +45,12 @@ rules! {
     deny_list: ListName,
     /// The held and paid orders that one address may have. Only those placed under this rule count.
     orders_per_address: AddressLimit,
+    /// The shop's own checkout, to which winners are sent with `order=<id>` in the query.
+    checkout_url: WebAddress,
+    /// If left out: none where there is a `checkout_url`, and otherwise all that can take the sale's prices.
+    payment_methods: Vec<PaymentMethod>,
+    /// Where a provider sends the buyer afterwards, with `order=<id>` in the query.
+    return_url: WebAddress,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -102,7 +102,7 @@ pub(crate) fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(input: D) 
 }
 
 impl SaleTerms {
-    pub(crate) fn to_sale(&self, now: Moment) -> Result<Sale, Refusal> {
+    pub fn to_sale(&self, now: Moment) -> Result<Sale, Refusal> {
         check_distinct(self.items.iter().map(|item| &item.sku))?;
         checked(Sale {
             id: self.id.clone(),
@@ -126,7 +126,7 @@ impl SaleTerms {
 }
 
 impl SaleEdit {
-    pub(crate) fn applied_to(&self, sale: &Sale, now: Moment) -> Result<Sale, Refusal> {
+    pub fn applied_to(&self, sale: &Sale, now: Moment) -> Result<Sale, Refusal> {
         check_distinct(self.items.iter().map(|item| &item.sku))?;
         let mut edited = Sale {
             name: self.name.as_ref().unwrap_or(&sale.name).clone(),

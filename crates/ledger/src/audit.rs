@@ -93,6 +93,16 @@ const ORDER_CHECKS: &[(&str, &str)] = &[
         "SELECT o.id FROM orders o JOIN refunds r ON r.checkout_id = COALESCE(o.checkout_id, o.id) \
          WHERE o.sale_id = ? AND r.order_id = o.id AND r.payment_reference IS NULL AND o.status <> 'refunded'",
     ),
+    (
+        "has more paid charges than payments",
+        "SELECT o.id FROM orders o JOIN charges c ON c.checkout_id = o.id WHERE o.sale_id = ? AND c.status = 'paid' \
+         GROUP BY o.id HAVING COUNT(*) > (SELECT COUNT(*) FROM payments p WHERE p.checkout_id = o.id)",
+    ),
+    (
+        "has a refund that is not done, and that neither a job nor a person is to look at",
+        "SELECT o.id FROM orders o JOIN refunds r ON r.checkout_id = o.id WHERE o.sale_id = ? \
+         AND r.status IN ('pending', 'failed') AND r.check_at IS NULL AND r.problem IS NULL",
+    ),
 ];
 
 /// Runs in one snapshot of the database, so a live sale cannot disturb it.

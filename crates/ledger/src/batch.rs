@@ -10,7 +10,7 @@ use foldhash::HashSet;
 use crate::{
     BuyerTags, Fault,
     sql::Link,
-    tables::{events, orders, payments, restocks, sales, tags, verdicts},
+    tables::{charges, events, orders, payments, restocks, sales, tags, verdicts},
 };
 
 /// Reading this many buyers under the lock takes a few milliseconds. A longer gap is left to the follower.
@@ -133,19 +133,21 @@ async fn load_for_queued(link: &mut Link, books: &mut Books, commands: &[Command
 }
 
 async fn load_for_checkouts(link: &mut Link, books: &mut Books, commands: &[Command]) -> Result<(), Fault> {
-    let (mut ids, mut being_paid, mut with_money) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut ids, mut checkouts, mut being_paid, mut with_money) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for command in commands {
         let Command::Checkout(checkout, command) = command else { continue };
         let members = checkout.orders.iter().map(|(_, id)| *id);
         ids.extend(members.clone());
-        if let CheckoutCommand::Pay(_) = command {
+        checkouts.push(checkout.id);
+        if let CheckoutCommand::Pay(_) | CheckoutCommand::Provider(_) = command {
             being_paid.extend(members);
         }
-        if let CheckoutCommand::Pay(_) | CheckoutCommand::Refund(..) = command {
+        if let CheckoutCommand::Pay(_) | CheckoutCommand::Refund(..) | CheckoutCommand::Provider(_) = command {
             with_money.push(checkout.id);
         }
     }
     orders::by_ids(link, &distinct(ids)).await?.into_iter().for_each(|order| books.load_order(order));
+    charges::of_checkouts(link, &distinct(checkouts)).await?.into_iter().for_each(|charge| books.load_charge(charge));
     let with_money = distinct(with_money);
     payments::payments_of(link, &with_money).await?.into_iter().for_each(|payment| books.load_payment(payment));
     payments::refunds_of(link, &with_money).await?.into_iter().for_each(|refund| books.load_refund(refund));
@@ -183,7 +185,8 @@ async fn save(link: &mut Link, changes: &Changes) -> Result<(), Fault> {
     sales::save(link, &changes.sales).await?;
     orders::save(link, &changes.new_orders, &changes.updated_orders).await?;
     tags::save(link, &changes.new_orders).await?;
-    payments::save(link, &changes.new_payments, &changes.updated_payments, &changes.new_refunds).await?;
+    payments::save(link, changes).await?;
+    charges::save(link, changes).await?;
     restocks::save(link, &changes.new_restocks).await?;
     verdicts::save(link, &changes.new_verdicts).await?;
     events::save(link, &changes.sales).await

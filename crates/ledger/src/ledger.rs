@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use doorbuster_core::{BuyerId, Checkout, Order, OrderId, Payment, Reference, Refund, Sale, SaleId};
+use doorbuster_core::{BuyerId, Charge, Checkout, Order, OrderId, Payment, Reference, Refund, Sale, SaleId};
 use futures_util::{FutureExt, future::BoxFuture};
 use tokio::sync::oneshot;
 
@@ -10,7 +10,7 @@ use crate::{
     Batch, BuyerTags, Decided, EventBatch, Exclusion, Fault, FaultKind, Leases, LedgerAudit, Member, Outcomes,
     SaleAudit, SaleVersions, VersionQuery, audit, batch, copy, migrations,
     sql::{Connections, Link, Purpose, Work, values},
-    tables::{events, nodes, orders, payments, sales, tags, verdicts},
+    tables::{charges, events, nodes, orders, payments, sales, tags, verdicts},
 };
 
 /// A cheap handle; clones share their connections.
@@ -30,6 +30,7 @@ pub struct Page<T, Cursor> {
 #[derive(Debug)]
 pub struct CheckoutRecord {
     pub orders: Vec<Order>,
+    pub charges: Vec<Charge>,
     pub payments: Vec<Payment>,
     pub refunds: Vec<Refund>,
 }
@@ -290,7 +291,8 @@ async fn read_checkout(link: &mut Link, order: OrderId) -> Result<CheckoutRecord
     let orders = orders::placed_with(link, order).await?;
     let checkout: Vec<_> = orders.first().map(Order::checkout_id).into_iter().collect();
     let payments = payments::payments_of(link, &checkout).await?;
-    Ok(CheckoutRecord { orders, payments, refunds: payments::refunds_of(link, &checkout).await? })
+    let charges = charges::of_checkouts(link, &checkout).await?;
+    Ok(CheckoutRecord { orders, charges, payments, refunds: payments::refunds_of(link, &checkout).await? })
 }
 
 impl<T, Cursor> Page<T, Cursor> {

@@ -18,6 +18,7 @@ pub use fault::{Fault, FaultKind};
 pub use feed_events::{EventData, EventId, FeedEvent};
 pub use ledger::{CheckoutRecord, Ledger, Page};
 pub use tables::{
+    charges::{PaymentProblem, ProviderWork},
     events::EventBatch,
     feed::Marks,
     nodes::{Exclusion, Leases, Member, NODE_LEASE_MS},

@@ -1,7 +1,9 @@
 //! Reading orders, and reporting the money for them.
 
 use axum::Json;
-use doorbuster_core::{CheckoutCommand, Order, OrderId, Payment, PaymentReport, Refund, RefundReport, Refusal, SaleId};
+use doorbuster_core::{
+    Charge, CheckoutCommand, Order, OrderId, Payment, PaymentReport, Refund, RefundReport, Refusal, SaleId,
+};
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
@@ -21,6 +23,7 @@ type OrderAnswer = Result<Json<Order>, Problem>;
 struct OrderRecord {
     #[serde(flatten)]
     order: Order,
+    charges: Vec<Charge>,
     payments: Vec<Payment>,
     refunds: Vec<Refund>,
 }
@@ -59,7 +62,7 @@ async fn list_orders(
 async fn get_order(_: Cashier, api: State, Id(id): Id<OrderId>) -> Result<Json<OrderRecord>, Problem> {
     let record = api.engine.ledger().checkout_record(id).await?;
     let order = record.orders.into_iter().find(|order| order.id == id).ok_or(Refusal::NotFound("order"))?;
-    Ok(Json(OrderRecord { order, payments: record.payments, refunds: record.refunds }))
+    Ok(Json(OrderRecord { order, charges: record.charges, payments: record.payments, refunds: record.refunds }))
 }
 
 /// Cancel a held order

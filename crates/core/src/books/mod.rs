@@ -1,17 +1,19 @@
 //! The part of the ledger that one batch touches, in memory.
 
+mod charging;
 mod money;
 mod operating;
 mod placing;
 mod queued;
 mod releasing;
+mod transferring;
 
 use foldhash::{HashMap, fast::FixedState};
 use indexmap::IndexMap;
 
 use crate::{
-    BuyerId, Checkout, CheckoutCommand, Command, Done, Event, IdempotencyKey, Moment, Order, OrderId, OrderStatus,
-    Outcome, Payment, Refund, Refusal, Restock, Sale, SaleId, Verdict, order::Units,
+    BuyerId, Charge, Checkout, CheckoutCommand, Command, Done, Event, IdempotencyKey, Moment, Order, OrderId,
+    OrderStatus, Outcome, Payment, Refund, Refusal, Restock, Sale, SaleId, Verdict, order::Units,
 };
 
 /// Load first, then [`apply`](Self::apply) each command, then save [`into_changes`](Self::into_changes).
@@ -22,7 +24,7 @@ use crate::{
 ///   batch may give it one;
 /// - for a queued claim or its time-out: the order with its id, or its verdict and the orders that this names,
 ///   and the order that its key made;
-/// - for a checkout: its orders, payments and refunds, and to pay one that has expired, or may in this batch, its
+/// - for a checkout: its orders, charges, payments and refunds, and to pay one that has expired, or may in this batch, its
 ///   buyer's held and paid orders;
 /// - for a keyed restock: the one with its key.
 pub struct Books {
@@ -31,6 +33,8 @@ pub struct Books {
     orders: IndexMap<OrderId, Tracked<Order>, FixedState>,
     payments: IndexMap<OrderId, Vec<Tracked<Payment>>, FixedState>,
     refunds: IndexMap<OrderId, Vec<Tracked<Refund>>, FixedState>,
+    charges: IndexMap<OrderId, Vec<Tracked<Charge>>, FixedState>,
+    calls_providers: bool,
     restocks: IndexMap<(SaleId, IdempotencyKey), Tracked<Restock>, FixedState>,
     verdicts: IndexMap<OrderId, Tracked<Verdict>, FixedState>,
 }
@@ -76,6 +80,12 @@ pub struct Changes {
     /// Only `status` differs from what is stored.
     pub updated_payments: Vec<Payment>,
     pub new_refunds: Vec<Refund>,
+    /// Only `status` and `transfer` differ from what is stored.
+    pub updated_refunds: Vec<Refund>,
+    /// New and changed.
+    pub charges: Vec<Charge>,
+    /// Whether a provider is to be called sooner than was planned.
+    pub calls_providers: bool,
     pub new_restocks: Vec<(SaleId, IdempotencyKey, Restock)>,
     pub new_verdicts: Vec<(OrderId, Verdict)>,
 }
@@ -97,6 +107,8 @@ impl Books {
             orders: IndexMap::default(),
             payments: IndexMap::default(),
             refunds: IndexMap::default(),
+            charges: IndexMap::default(),
+            calls_providers: false,
             restocks: IndexMap::default(),
             verdicts: IndexMap::default(),
         }
@@ -164,7 +176,10 @@ impl Books {
         }
         (changes.new_orders, changes.updated_orders) = new_and_updated(self.orders.into_values());
         (changes.new_payments, changes.updated_payments) = new_and_updated(self.payments.into_values().flatten());
-        (changes.new_refunds, _) = new_and_updated(self.refunds.into_values().flatten());
+        (changes.new_refunds, changes.updated_refunds) = new_and_updated(self.refunds.into_values().flatten());
+        let charges = self.charges.into_values().flatten().filter(|charge| charge.state != State::Stored);
+        (changes.charges, changes.calls_providers) =
+            (charges.map(|charge| charge.value).collect(), self.calls_providers);
         let new_restocks = self.restocks.into_iter().filter(|(_, restock)| restock.state == State::New);
         changes.new_restocks = new_restocks.map(|((sale, key), restock)| (sale, key, restock.value)).collect();
         let new_verdicts = self.verdicts.into_iter().filter(|(_, verdict)| verdict.state == State::New);
@@ -179,6 +194,7 @@ impl Books {
             CheckoutCommand::Expire => self.expire(&orders),
             CheckoutCommand::Pay(report) => self.pay(&orders, report)?,
             CheckoutCommand::Refund(order, report) => self.refund(&orders, *order, report)?,
+            CheckoutCommand::Provider(command) => self.apply_provider(&orders, command)?,
         }
         self.orders_of(checkout)
     }

@@ -2,8 +2,8 @@
 
 use super::{Books, Tracked, placing::Want};
 use crate::{
-    Event, Money, Order, OrderId, OrderStatus, Payment, PaymentReport, PaymentStatus, Reference, Refund, RefundReport,
-    Refusal,
+    ChargeId, Event, Money, Order, OrderId, OrderStatus, Payment, PaymentReport, PaymentStatus, Reference, Refund,
+    RefundReport, RefundStatus, Refusal, owed,
 };
 
 impl Books {
@@ -11,6 +11,7 @@ impl Books {
         let first = &orders[0];
         check_payment(orders, report)?;
         let checkout = first.checkout_id();
+        check_reference(checkout, &report.reference)?;
         let earlier = self.payments_of(checkout).find(|payment| payment.reference == report.reference);
         let status = match earlier {
             Some(payment) => payment.status,
@@ -22,8 +23,8 @@ impl Books {
     pub(super) fn refund(&mut self, orders: &[Order], id: OrderId, report: &RefundReport) -> Result<(), Refusal> {
         let order = orders.iter().find(|order| order.id == id).ok_or(Refusal::NotFound("order"))?;
         let checkout = order.checkout_id();
-        let mut refunds = self.refunds.get(&checkout).into_iter().flatten().map(|refund| &refund.value);
-        if let Some(earlier) = refunds.find(|refund| refund.reference == report.reference) {
+        check_reference(checkout, &report.reference)?;
+        if let Some(earlier) = self.refunds_of(checkout).find(|refund| refund.reference == report.reference) {
             let is_same = earlier.order == id
                 && (report.payment.is_none() || report.payment == earlier.payment)
                 && (earlier.payment.is_some() || report.restock == earlier.restock);
@@ -37,20 +38,45 @@ impl Books {
             let (reference, amount) = self.return_payment(checkout, report.payment.as_ref())?;
             (Some(reference), amount)
         };
-        let refund = Refund {
-            checkout,
-            reference: report.reference.clone(),
-            order: id,
-            restock: report.restock && payment.is_none(),
-            payment,
-            amount,
-            created_at: self.sales[&order.sale].edit(self.now).changed_at,
-        };
-        self.refunds.entry(checkout).or_default().push(Tracked::new(refund));
+        let restock = report.restock && payment.is_none();
+        self.add_refund(order, report.reference.clone(), payment, amount, restock);
         Ok(())
     }
 
-    fn take_payment(&mut self, orders: &[Order], report: &PaymentReport) -> PaymentStatus {
+    /// Has a provider return the payment that it has just taken, and that bought nothing.
+    pub(super) fn send_back(&mut self, first: &Order, reference: &Reference) {
+        let payment = self.payments[&first.checkout_id()].last_mut().expect("the payment was just taken").edit();
+        payment.status = PaymentStatus::Returning;
+        let amount = payment.amount;
+        self.add_refund(first, reference.clone(), Some(reference.clone()), amount, false);
+    }
+
+    pub(super) fn refunds_of(&self, checkout: OrderId) -> impl Iterator<Item = &Refund> {
+        self.refunds.get(&checkout).into_iter().flatten().map(|refund| &refund.value)
+    }
+
+    /// Money goes back the way that it came.
+    fn add_refund(
+        &mut self,
+        order: &Order,
+        reference: Reference,
+        payment: Option<Reference>,
+        amount: Money,
+        restock: bool,
+    ) {
+        let checkout = order.checkout_id();
+        let applied = self.payments_of(checkout).find(|payment| payment.status == PaymentStatus::Applied);
+        let source = payment.clone().or(applied.map(|payment| payment.reference.clone()));
+        let transfer =
+            source.filter(|_| amount != Money::ZERO).and_then(|source| self.begin_transfer(checkout, &source));
+        let status = if transfer.is_some() { RefundStatus::Pending } else { RefundStatus::Succeeded };
+        let created_at = self.sales[&order.sale].edit(self.now).changed_at;
+        let refund =
+            Refund { checkout, reference, order: order.id, payment, amount, restock, status, transfer, created_at };
+        self.refunds.entry(checkout).or_default().push(Tracked::new(refund));
+    }
+
+    pub(super) fn take_payment(&mut self, orders: &[Order], report: &PaymentReport) -> PaymentStatus {
         let first = &orders[0];
         let checkout = first.checkout_id();
         // A hold whose time is up but which is not yet released still has its units, so it is simply paid.
@@ -107,14 +133,22 @@ impl Books {
     }
 }
 
+/// A merchant's payment or refund under a charge's name would be taken for the provider's.
+fn check_reference(checkout: OrderId, reference: &Reference) -> Result<(), Refusal> {
+    if reference.as_str().parse().is_ok_and(|charge: ChargeId| charge.checkout == checkout) {
+        return Err(Refusal::invalid("reference", "has the form that is kept for this order's charges"));
+    }
+    Ok(())
+}
+
 fn check_payment(orders: &[Order], report: &PaymentReport) -> Result<(), Refusal> {
-    let total: i64 = orders.iter().map(|order| order.amount.get()).sum();
+    let total = owed(orders);
     let currency = orders[0].currency;
     if report.currency != currency {
         Err(Refusal::invalid("currency", format!("must be the order's, {currency}")))
-    } else if total == 0 {
+    } else if total == Money::ZERO {
         Err(Refusal::invalid("amount", "a free order takes no payment"))
-    } else if report.amount.get() != total {
+    } else if report.amount != total {
         Err(Refusal::invalid("amount", format!("must be what is owed, {total}")))
     } else {
         Ok(())

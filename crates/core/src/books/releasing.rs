@@ -1,7 +1,7 @@
 //! Ends holds that were not paid.
 
 use super::Books;
-use crate::{Order, OrderStatus, Refusal};
+use crate::{CLOSE_WAIT, ChargeStatus, Order, OrderStatus, Refusal};
 
 // The orders of a checkout are held, cancelled and expired together, so the first speaks for all.
 impl Books {
@@ -17,7 +17,9 @@ impl Books {
     pub(super) fn expire(&mut self, orders: &[Order]) {
         let first = &orders[0];
         let now = self.sales[&first.sale].sale.time(self.now);
-        if first.status == OrderStatus::Held && first.expires_at.is_some_and(|end| end <= now) {
+        let is_being_paid = self.charges_of(first.checkout_id()).any(|charge| charge.status == ChargeStatus::Open);
+        let is_over = |end| now >= if is_being_paid { end + CLOSE_WAIT } else { end };
+        if first.status == OrderStatus::Held && first.expires_at.is_some_and(is_over) {
             self.move_all(orders, OrderStatus::Expired);
         }
     }
@@ -26,5 +28,6 @@ impl Books {
         for order in orders {
             self.move_order(order.id, status, false);
         }
+        self.withdraw_charges(orders[0].checkout_id());
     }
 }

@@ -3,8 +3,9 @@
 use std::fmt::Display;
 
 use doorbuster_core::{
-    BuyerId, BuyerLimit, Currency, HoldSeconds, IdempotencyKey, Metadata, Moment, Money, OrderId, OrderStatus,
-    PaymentStatus, Quantity, Reference, SaleId, SaleName, Sku, Stock, StockDelta, Switch, Tag,
+    BuyerId, BuyerLimit, ChargeStatus, Currency, HoldSeconds, IdempotencyKey, Metadata, Moment, Money, OrderId,
+    OrderStatus, PaymentMethod, PaymentStatus, ProviderName, Quantity, Reference, RefundStatus, SaleId, SaleName, Sku,
+    Stock, StockDelta, Switch, Tag,
 };
 
 use crate::Fault;
@@ -157,6 +158,8 @@ text_columns!(|text| text.as_str(); String, SaleId, SaleName, Sku, BuyerId, Idem
 text_columns!(Into::into; OrderStatus, PaymentStatus, Switch);
 text_columns!(|text| text.as_str(); doorbuster_core::KeyName);
 text_columns!(Into::into; crate::Scope);
+
+text_columns!(Into::into; ChargeStatus, PaymentMethod, ProviderName, RefundStatus);
 
 impl<'a> From<&'a str> for Value<'a> {
     fn from(text: &'a str) -> Self {

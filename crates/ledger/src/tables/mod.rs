@@ -1,5 +1,6 @@
 //! The statements for each table, written once for every dialect.
 
+pub(crate) mod charges;
 pub(crate) mod events;
 pub(crate) mod feed;
 pub(crate) mod nodes;
@@ -24,6 +25,7 @@ pub(crate) const BOOKS: &[&Table] = &[
     &tags::ORDER_TAGS,
     &payments::PAYMENTS,
     &payments::REFUNDS,
+    &charges::CHARGES,
     &events::EVENTS,
     &feed::FEED,
     &feed::MARKS,

@@ -1,6 +1,6 @@
 //! Orders.
 
-use doorbuster_core::{Checkout, Money, Order, OrderId, SaleId, Tag};
+use doorbuster_core::{CLOSE_WAIT, Checkout, Moment, Money, Order, OrderId, SaleId, Tag};
 
 use crate::{
     Fault,
@@ -76,10 +76,14 @@ pub(crate) async fn buyer_tags(link: &mut Link, sale: &SaleId, after: i64, until
     Ok(BuyerTags { after_place: after, tags })
 }
 
-/// Held checkouts whose time is up, the oldest first.
+/// Held checkouts whose time is up, the oldest first. Those that wait for a charge to be closed are passed over.
 pub(crate) async fn overdue(link: &mut Link, count: usize) -> Result<Vec<Checkout>, Fault> {
     let now = super::sales::now(link).await?;
-    let statement = "SELECT sale_id, id, checkout_id FROM orders WHERE status = 'held' AND expires_at <= ? ORDER BY expires_at LIMIT ?";
+    let statement = "SELECT sale_id, id, checkout_id FROM orders WHERE status = 'held' AND expires_at <= ? \
+                     AND (expires_at <= ? OR 0 = (SELECT COUNT(*) FROM charges c \
+                         WHERE c.checkout_id = COALESCE(orders.checkout_id, orders.id) AND c.status = 'open')) \
+                     ORDER BY expires_at LIMIT ?";
+    let waited_out = Moment::from_millis(now.millis() - CLOSE_WAIT.as_millis() as i64);
     let (mut checkouts, mut of_several) = (Vec::new(), Vec::new());
     let read = |row: &mut Columns<'_>| {
         let (sale, id) = (row.next()?, row.next()?);
@@ -89,7 +93,7 @@ pub(crate) async fn overdue(link: &mut Link, count: usize) -> Result<Vec<Checkou
         }
         Ok(())
     };
-    link.each(statement, values![now, count], read).await?;
+    link.each(statement, values![now, waited_out, count], read).await?;
     let mut members = by_checkouts(link, &of_several).await?;
     members.sort_by_key(|order| (order.checkout, order.id));
     checkouts.extend(members.chunk_by(|a, b| a.checkout == b.checkout).filter_map(Checkout::of));

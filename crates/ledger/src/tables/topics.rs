@@ -27,6 +27,8 @@ pub enum Topic {
     Webhooks,
     #[strum(serialize = "#products")]
     Products,
+    #[strum(serialize = "#providers")]
+    Providers,
 }
 
 impl Topic {

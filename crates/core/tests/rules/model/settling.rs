@@ -23,6 +23,7 @@ impl Model {
             CheckoutCommand::Cancel => return refuse(RefusalCode::NotCancellable),
             CheckoutCommand::Expire if all_are(&orders, Held) && is_overdue => self.set_status(&orders, Expired),
             CheckoutCommand::Expire => {}
+            CheckoutCommand::Provider(_) => unreachable!("the simulation has the providers"),
             CheckoutCommand::Pay(report) => self.pay(&orders, report)?,
             CheckoutCommand::Refund(id, report) => match orders.iter().find(|order| order.id == *id) {
                 Some(order) => self.refund(checkout, order, report)?,
@@ -110,6 +111,8 @@ impl Model {
         };
         let (reference, created_at) = (report.reference.clone(), self.touch(&order.sale));
         self.refunds.push(Refund {
+            status: doorbuster_core::RefundStatus::Succeeded,
+            transfer: None,
             checkout,
             reference,
             order: order.id,

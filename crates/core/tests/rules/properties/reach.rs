@@ -16,6 +16,9 @@ const TIMES_MIN: usize = 5;
 const NOT_FROM_THE_CORE: &[RefusalCode] =
     &[RefusalCode::Unauthorized, RefusalCode::Forbidden, RefusalCode::RateLimited, RefusalCode::Busy];
 
+/// The histories have no provider; the simulation of money does.
+const FROM_PROVIDERS: &[RefusalCode] = &[RefusalCode::NotPayable, RefusalCode::ProviderFailed];
+
 const CASES: &[&str] = &[
     "create: changed",
     "create: invalid ends_at",
@@ -121,7 +124,8 @@ fn default_histories_reach_every_kind_of_outcome() {
         played.unwrap();
     }
 
-    let codes = RefusalCode::ALL.iter().filter(|code| !NOT_FROM_THE_CORE.contains(code)).map(|code| code.as_str());
+    let codes = RefusalCode::ALL.iter().filter(|code| !FROM_PROVIDERS.contains(code));
+    let codes = codes.filter(|code| !NOT_FROM_THE_CORE.contains(code)).map(|code| code.as_str());
     let is_rare = |case: &&str| seen.get(*case).is_none_or(|times| *times < TIMES_MIN);
     let rare: Vec<_> = codes.chain(CASES.iter().copied()).filter(is_rare).collect();
     assert!(rare.is_empty(), "{rare:?} came up fewer than {TIMES_MIN} times in {seen:#?}");
@@ -150,6 +154,7 @@ fn action(command: &Command, before: &Store) -> String {
                 CheckoutCommand::Expire => ("expire", &checkout.id),
                 CheckoutCommand::Pay(_) => ("pay", &checkout.id),
                 CheckoutCommand::Refund(order, _) => ("refund", order),
+                CheckoutCommand::Provider(_) => ("provider", &checkout.id),
             };
             return format!("{verb} {}", before.orders.get(order).map_or("missing", |order| order.status.into()));
         }
