@@ -5,20 +5,20 @@ use std::{net::SocketAddr, sync::Arc};
 use anyhow::{Context, anyhow, ensure};
 use doorbuster_core::Clock;
 use doorbuster_ledger::{Ledger, Member, Server};
-use futures_util::FutureExt;
+use futures_util::{FutureExt, future::OptionFuture};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::{net::TcpListener, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    accounts::{OperatorKeys, OperatorLog},
+    accounts::{Accounts, Letters, OperatorKeys, OperatorLog},
     backends::{RabbitMq, RedisGate},
     config::{GuardSettings, Role, Settings},
     data_dir::{DataDir, DataDirLock, Secret, TOKEN_SECRET_BYTES_MIN},
     engine::{Engine, Parts},
     guard::{Proxies, RateLimits, Seals, TokenSecrets, Tokens, fingerprint},
     http::{self, Api, Cors},
-    jobs::{self, Jwks, Membership},
+    jobs::{self, Jwks, Mailer, Membership},
 };
 
 /// A node that is ready to serve.
@@ -29,6 +29,7 @@ pub struct App {
     gate: Option<Arc<RedisGate>>,
     broker: Option<Arc<RabbitMq>>,
     jwks: Option<Jwks>,
+    mailer: Option<Mailer>,
     membership: Option<Membership>,
     _lock: Option<DataDirLock>,
 }
@@ -44,6 +45,7 @@ struct Store {
 impl App {
     /// Fails unless every configured server is reached and is fit for its job.
     pub async fn start(settings: Settings, clock: Arc<dyn Clock>) -> anyhow::Result<Self> {
+        let mail = settings.accounts.mail(settings.public_url.as_ref()).await?;
         let Store { ledger, admin_key, token_secret, lock } = Store::open(&settings, &clock).await?;
         if let Some(setting) = ledger.unflushed_by().await? {
             tracing::warn!(setting, "the database confirms commits before they are on disk: a crash can lose orders");
@@ -89,23 +91,28 @@ impl App {
             gate: gate.clone().map(|gate| gate as _),
             broker: broker.clone().map(|broker| broker as _),
             clock,
-            seals,
+            seals: seals.clone(),
             node: membership.as_ref().map(Membership::node).unwrap_or_default(),
             limits: settings.limits(),
         };
         let engine = Engine::start(parts).await?;
+        let mut mailer = None;
+        if let Some((smtp, public_url)) = mail {
+            mailer = Some(Mailer::start(smtp, Letters { public_url, seals: seals.clone() }, &engine).await?);
+        }
         let api = Api {
             engine: engine.clone(),
             tokens,
             rate_limits,
             proxies: Proxies::new(&settings.guards.trusted_proxies),
             cors: Cors::new(&settings.guards.cors_origins),
+            accounts: Accounts::load(engine.clone(), seals.clone(), settings.accounts.policy()).await?,
             operator_keys: OperatorKeys::load(engine.clone(), &admin_key).await?,
             operator_log: OperatorLog::new(engine.clone()),
             serves_api: settings.role != Role::Worker,
             closing: CancellationToken::new(),
         };
-        Ok(Self { api: Arc::new(api), listener, settings, gate, broker, jwks, membership, _lock: lock })
+        Ok(Self { api: Arc::new(api), listener, settings, gate, broker, jwks, mailer, membership, _lock: lock })
     }
 
     pub fn address(&self) -> std::io::Result<SocketAddr> {
@@ -122,12 +129,15 @@ impl App {
         let ends = |part: &str| anyhow!("{part} stopped");
         let mut background = JoinSet::new();
         background.spawn(engine.clone().run().map(move |()| ends("the engine")));
-        let jobs = jobs::run(engine.clone(), self.membership.clone(), self.settings.role != Role::Api);
-        background.spawn(jobs.map(anyhow::Error::from));
+        let (api, membership, is_worker) = (self.api.clone(), self.membership.clone(), self.settings.role != Role::Api);
+        background.spawn(async move {
+            let mail = || OptionFuture::from(self.mailer.as_ref().map(|mailer| mailer.run(&api.engine)));
+            jobs::run_with(api.engine.clone(), membership, is_worker, mail).await.into()
+        });
         let api = self.api.clone();
         background.spawn(async move {
-            tokio::join!(api.operator_keys.keep_current(), api.operator_log.run());
-            ends("keeping operators' keys and log")
+            tokio::join!(api.operator_keys.keep_current(), api.operator_log.run(), api.accounts.keep_current());
+            ends("keeping keys, sign-outs and the operators' log")
         });
         if let Some(gate) = self.gate {
             let api = self.api.clone();

@@ -2,13 +2,14 @@
 
 use std::{collections::HashMap, sync::Arc};
 
+use aws_lc_rs::digest::{SHA256, digest};
+use base64::{Engine as _, engine::general_purpose::URL_SAFE_NO_PAD};
 use doorbuster_core::{KeyName, Refusal};
 use doorbuster_ledger::{Fault, OperatorKey, Scope, Topic};
 use parking_lot::RwLock;
 use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::Mutex;
 
-use super::random_secrets::{digest_of, random_secret};
 use crate::engine::{Engine, Failure};
 
 /// Lets a scanner find a key that has leaked.
@@ -53,7 +54,7 @@ impl OperatorKeys {
         if name.as_str().eq_ignore_ascii_case(ADMIN) {
             return Err(Refusal::invalid("name", "is that of the admin key").into());
         }
-        let secret = format!("{KEY_PREFIX}{}", random_secret());
+        let secret = format!("{KEY_PREFIX}{}", URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>()));
         let digest = digest_of(secret.as_bytes());
         let key = OperatorKey { name, scope, created_at: self.engine.now(), revoked_at: None, digest };
         self.engine.ledger().add_operator_key(key.clone()).await??;
@@ -83,4 +84,10 @@ impl OperatorKeys {
         *self.by_digest.write() = issued.chain([(self.admin_digest.clone(), admin)]).collect();
         Ok(())
     }
+}
+
+/// An issued key is too random to guess, so a fast digest is enough. Looking a key up by it shows neither its bytes
+/// nor its length in the time taken.
+fn digest_of(key: &[u8]) -> String {
+    URL_SAFE_NO_PAD.encode(digest(&SHA256, key))
 }

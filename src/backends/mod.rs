@@ -3,13 +3,14 @@
 mod circuit;
 mod rabbitmq;
 mod redis;
+mod smtp;
 
 use std::time::Duration;
 
 use async_trait::async_trait;
 use doorbuster_core::{Moment, SaleId, Tag};
 
-pub use self::{rabbitmq::RabbitMq, redis::RedisGate};
+pub use self::{rabbitmq::RabbitMq, redis::RedisGate, smtp::Smtp};
 
 /// The call did not succeed. The backend logs why, once, and reconnects by itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

@@ -2,6 +2,9 @@
 
 use std::{io::IsTerminal, sync::Arc};
 
+use tracing::Level;
+use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
+
 use crate::{
     app::App,
     clock::SystemClock,
@@ -41,9 +44,13 @@ fn start_logging(settings: &Settings) {
     // A log on a full disk must not take the server with it.
     let logs = tracing_subscriber::fmt().log_internal_errors(false);
     let logs = logs.with_writer(std::io::stderr).with_max_level(settings.log_level).with_target(false);
+    // Below `info`, libraries log what they send and receive, passwords and all.
+    let sources = Targets::new().with_target("doorbuster", settings.log_level).with_default(Level::INFO);
     match (settings.log_format, is_terminal) {
-        (LogFormat::Json, _) | (LogFormat::Auto, false) => logs.json().flatten_event(true).init(),
-        (LogFormat::Text, _) | (LogFormat::Auto, true) => logs.with_ansi(is_terminal).init(),
+        (LogFormat::Json, _) | (LogFormat::Auto, false) => {
+            logs.json().flatten_event(true).finish().with(sources).init();
+        }
+        (LogFormat::Text, _) | (LogFormat::Auto, true) => logs.with_ansi(is_terminal).finish().with(sources).init(),
     }
 }
 

@@ -1,5 +1,6 @@
 //! Settings: each is a flag, an environment variable and a key of the TOML file, in that order of precedence.
 
+mod accounts;
 mod guards;
 
 use std::{
@@ -13,7 +14,10 @@ use clap::{Args, Command, ValueEnum, builder::RangedU64ValueParser};
 use secrecy::SecretString;
 use url::Url;
 
-pub use self::guards::{ClaimSettings, GuardSettings};
+pub use self::{
+    accounts::AccountSettings,
+    guards::{ClaimSettings, GuardSettings},
+};
 use crate::{engine::Limits, server_urls::ServerUrls, text_file};
 
 /// The one key that is not for `serve`: where the other commands find the server.
@@ -92,6 +96,9 @@ pub struct Settings {
 
     #[command(flatten)]
     pub guards: GuardSettings,
+
+    #[command(flatten)]
+    pub accounts: AccountSettings,
 }
 
 #[derive(Args, Clone, Debug)]

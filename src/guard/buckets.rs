@@ -45,12 +45,12 @@ pub(super) struct Visit {
 
 impl Buckets {
     pub fn new(rate: Rate) -> Self {
-        let cost_us = (1_000_000 / i64::from(rate.per_second)).max(1);
-        Self {
-            sets: (0..SETS).map(|_| Set::default()).collect(),
-            cost_us,
-            debt_max_us: cost_us * i64::from(rate.burst),
-        }
+        Self::one_every(Duration::from_secs(1) / rate.per_second, rate.burst)
+    }
+
+    pub fn one_every(interval: Duration, burst: u32) -> Self {
+        let cost_us = (interval.as_micros() as i64).max(1);
+        Self { sets: (0..SETS).map(|_| Set::default()).collect(), cost_us, debt_max_us: cost_us * i64::from(burst) }
     }
 
     /// `key` must be a well-mixed hash.
@@ -61,6 +61,11 @@ impl Buckets {
             verdict: if excess > 0 { Err(micros(excess)) } else { Ok(()) },
             is_repeat: before.is_some_and(|debt| debt > -REPEAT_WITHIN_US),
         }
+    }
+
+    /// Undoes a visit that passed.
+    pub fn forgive(&self, key: u64, now: Moment) {
+        self.update(key, now, |debt| (debt > 0).then_some(debt - self.cost_us));
     }
 
     /// Takes on the debt that the key has run up on all nodes together.

@@ -2,6 +2,7 @@
 
 mod address;
 mod admit;
+mod allowance;
 mod buckets;
 mod public_keys;
 mod rate_limits;
@@ -11,6 +12,7 @@ mod tokens;
 
 pub use address::{Address, Proxies};
 pub use admit::{Admitted, admit};
+pub use allowance::Allowance;
 pub use buckets::Rate;
 pub use public_keys::PublicKeys;
 pub use rate_limits::{RateLimits, Rates};

@@ -111,6 +111,6 @@ impl Limit {
                 repeats.passed = repeats.passed.saturating_add(visit.verdict.is_ok().into());
             }
         }
-        visit.verdict.map_err(|wait| Refusal::RateLimited { retry_after_seconds: wait.as_secs_f64().ceil() as u32 })
+        visit.verdict.map_err(Refusal::rate_limited)
     }
 }

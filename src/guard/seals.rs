@@ -33,6 +33,15 @@ impl Seals {
         serde_json::from_slice(json).ok()
     }
 
+    /// Like [`seal`](Self::seal), and fit for a URL.
+    pub fn seal_text(&self, context: &[&str], content: &impl Serialize) -> String {
+        URL_SAFE_NO_PAD.encode(self.seal(context, content))
+    }
+
+    pub fn open_text<T: DeserializeOwned>(&self, context: &[&str], text: &str) -> Option<T> {
+        self.open(context, &URL_SAFE_NO_PAD.decode(text).ok()?)
+    }
+
     /// A key for a hash table, the same on every node.
     pub(super) fn hash_key(&self, table: &str) -> [u8; 16] {
         *sign(&self.0[0], &["hash key", table], &[]).as_ref().first_chunk().expect("a signature has 32 bytes")

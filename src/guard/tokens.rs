@@ -5,7 +5,7 @@
 
 use aws_lc_rs::hmac;
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
-use doorbuster_core::{BuyerId, Moment, Refusal};
+use doorbuster_core::{AccountId, BuyerId, Moment, Refusal};
 use parking_lot::RwLock;
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
@@ -115,6 +115,11 @@ impl Tokens {
 
         let claims = decode(claims)?;
         let claims: Claims<'_> = serde_json::from_slice(&claims).map_err(|_| BAD_CLAIMS)?;
+        if claims.sub.as_str().starts_with(AccountId::PREFIX) {
+            return Err(Refusal::Unauthorized(
+                "the token's `sub` starts with `doorbuster:`, as only an account's id may",
+            ));
+        }
         let now_seconds = now.millis() as f64 / 1000.0;
         if claims.exp <= now_seconds {
             return Err(Refusal::Unauthorized("the token has expired"));

@@ -11,7 +11,7 @@ use doorbuster_ledger::Scope;
 
 use super::{Api, problem::Problem};
 use crate::{
-    accounts::Keyholder,
+    accounts::{Keyholder, SignIn, TOKEN_PREFIX},
     guard::{Address, Identity},
 };
 
@@ -23,6 +23,12 @@ pub(super) struct Operator;
 /// An operator, on a route that a key for payments alone may call too.
 pub(super) struct Cashier;
 
+/// A buyer who has signed in to a built-in account.
+pub(super) struct AccountHolder(pub SignIn);
+
+/// Anyone, by the address that limits go by.
+pub(super) struct Client(pub Address);
+
 /// The other end of the connection, which may be a proxy.
 #[derive(Clone, Copy)]
 pub(super) struct Peer(pub IpAddr);
@@ -32,6 +38,24 @@ impl<S: Sync> FromRequestParts<S> for Peer {
 
     async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, Problem> {
         Ok(*request.extensions.get().expect("every request is given its peer before the router"))
+    }
+}
+
+impl FromRequestParts<Arc<Api>> for Client {
+    type Rejection = Problem;
+
+    async fn from_request_parts(request: &mut Parts, api: &Arc<Api>) -> Result<Self, Problem> {
+        let peer = Peer::from_request_parts(request, api).await?;
+        Ok(Self(api.address(&request.headers, peer)))
+    }
+}
+
+impl FromRequestParts<Arc<Api>> for AccountHolder {
+    type Rejection = Problem;
+
+    async fn from_request_parts(request: &mut Parts, api: &Arc<Api>) -> Result<Self, Problem> {
+        Buyer::from_request_parts(request, api).await?;
+        Ok(Self(api.accounts.check(bearer(&request.headers)?, api.engine.now())?))
     }
 }
 
@@ -75,7 +99,13 @@ async fn scope(request: &mut Parts, api: &Arc<Api>) -> Result<Scope, Problem> {
 
 impl Api {
     pub(super) fn buyer(&self, headers: &HeaderMap, peer: Peer, now: Moment) -> Result<Identity, Refusal> {
-        let verified = bearer(headers).and_then(|token| self.tokens.verify(token, now));
+        let verified = bearer(headers).and_then(|token| {
+            if token.starts_with(TOKEN_PREFIX.as_bytes()) {
+                Ok(Identity { buyer: self.accounts.check(token, now)?.account.buyer(), is_in_app: false })
+            } else {
+                self.tokens.verify(token, now)
+            }
+        });
         let identity = verified.map_err(|refusal| self.turn_away(headers, peer, refusal))?;
         self.rate_limits.check_buyer(&identity.buyer, now)?;
         Ok(identity)

@@ -18,6 +18,7 @@ use super::problem::Problem;
 const OPERATOR_BODY_BYTES_MAX: usize = 1 << 20;
 pub(super) const BODY_TIME_MAX: Duration = Duration::from_secs(10);
 const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
+const SMALL_BODY_BYTES_MAX: usize = 16 * 1024;
 
 /// An operator's JSON body.
 pub(super) struct JsonBody<T>(pub T);
@@ -26,6 +27,9 @@ pub(super) struct JsonBody<T>(pub T);
 pub(super) struct Id<T>(pub T);
 
 pub(super) struct Query<T>(pub T);
+
+/// A JSON body of addresses and passwords.
+pub(super) struct SmallJson<T>(pub T);
 
 pub(super) trait Named: FromStr {
     const NOUN: &str;
@@ -53,6 +57,14 @@ impl<T: Named, S: Send + Sync> FromRequestParts<S> for Id<T> {
     async fn from_request_parts(request: &mut Parts, state: &S) -> Result<Self, Problem> {
         let text = Path::<String>::from_request_parts(request, state).await;
         Ok(Self(text.ok().and_then(|text| text.parse().ok()).ok_or(Refusal::NotFound(T::NOUN))?))
+    }
+}
+
+impl<T: DeserializeOwned, S: Sync> FromRequest<S> for SmallJson<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
+        Ok(Self(parse_json(&read_body(request.into_body(), SMALL_BODY_BYTES_MAX).await?)?))
     }
 }
 

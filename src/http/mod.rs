@@ -25,7 +25,7 @@ pub use self::{
     routes::openapi,
 };
 use crate::{
-    accounts::{OperatorKeys, OperatorLog},
+    accounts::{Accounts, OperatorKeys, OperatorLog},
     engine::Engine,
     guard::{Proxies, RateLimits, Tokens},
 };
@@ -34,6 +34,7 @@ use crate::{
 pub struct Api {
     pub engine: Arc<Engine>,
     pub tokens: Tokens,
+    pub accounts: Accounts,
     pub operator_keys: OperatorKeys,
     pub operator_log: OperatorLog,
     pub rate_limits: RateLimits,

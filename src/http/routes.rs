@@ -81,7 +81,8 @@ pub fn openapi() -> openapi::OpenApi {
         SecurityScheme::Http(HttpBuilder::new().scheme(HttpAuthScheme::Bearer).description(Some(description)).build())
     };
     let components = document.components.get_or_insert_default();
-    components.add_security_scheme("buyer", bearer("A JWT from the shop, with `sub` and `exp`"));
+    components.add_security_scheme("buyer", bearer("A JWT from the shop, with `sub` and `exp`, or a sign-in's token"));
+    components.add_security_scheme("account", bearer("The token of a sign-in to a built-in account"));
     components.add_security_scheme("operator", bearer("The admin key, or an issued key"));
 
     let content = ContentBuilder::new().schema(Some(Ref::from_schema_name("ProblemDocument"))).build();

@@ -7,6 +7,8 @@ mod folding;
 mod gate_resets;
 mod jwks;
 mod leases;
+mod mail;
+mod notices;
 mod rate_sharing;
 
 use std::sync::Arc;
@@ -14,7 +16,7 @@ use std::sync::Arc;
 use doorbuster_ledger::Exclusion;
 use tokio::sync::watch;
 
-pub use self::{jwks::Jwks, leases::Membership, rate_sharing::share_rates};
+pub use self::{jwks::Jwks, leases::Membership, mail::Mailer, rate_sharing::share_rates};
 use crate::engine::Engine;
 
 /// Runs this node's jobs until it is dropped, or the other nodes shut it out. `membership` is `None` for the one

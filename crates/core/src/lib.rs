@@ -2,6 +2,7 @@
 //!
 //! The ledger loads what a batch touches into [`Books`], applies each [`Command`], and saves the [`Changes`].
 
+mod account;
 mod books;
 mod charge;
 mod command;
@@ -20,6 +21,7 @@ mod tag;
 mod terms;
 mod verdict;
 
+pub use account::{AccountId, Email, Language};
 pub use books::{Books, Changes, SaleChange};
 pub use charge::{
     CLOSE_WAIT, Charge, ChargeId, ChargeNews, ChargeStatus, Handoff, PaymentMethod, ProviderCommand, ProviderName,

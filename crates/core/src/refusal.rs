@@ -74,6 +74,10 @@ impl Refusal {
         Self::Invalid { field: field.into(), reason: reason.into() }
     }
 
+    pub fn rate_limited(wait: std::time::Duration) -> Self {
+        Self::RateLimited { retry_after_seconds: wait.as_secs_f64().ceil() as u32 }
+    }
+
     pub fn code(&self) -> RefusalCode {
         self.into()
     }

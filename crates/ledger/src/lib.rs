@@ -18,14 +18,18 @@ pub use fault::{Fault, FaultKind};
 pub use feed_events::{EventData, EventId, FeedEvent};
 pub use ledger::{CheckoutRecord, Ledger, Page};
 pub use tables::{
+    account_codes::CodeRequest,
+    accounts::{Account, AccountChange, Standing},
     charges::{PaymentProblem, ProviderWork},
     events::EventBatch,
     feed::Marks,
+    mails::{Letter, Mail, PaidItem},
     nodes::{Exclusion, Leases, Member, NODE_LEASE_MS},
     operator_keys::{OperatorKey, Scope},
     operator_log::LogEntry,
     orders::BuyerTags,
     sales::{SaleVersions, VersionQuery},
+    sign_outs::{SIGN_IN_LIFE, SignOut},
     tags::{FOLD_SLICES, TAGS_PER_RUN},
     topics::Topic,
     verdicts::Outcomes,

@@ -1,5 +1,6 @@
 //! The routes that operators and the shop's servers call.
 
+mod accounts;
 mod dead_letters;
 mod events;
 mod keys;
@@ -15,5 +16,10 @@ pub use self::{
 use super::Routes;
 
 pub(super) fn routes() -> Routes {
-    sales::routes().merge(orders::routes()).merge(dead_letters::routes()).merge(events::routes()).merge(keys::routes())
+    sales::routes()
+        .merge(orders::routes())
+        .merge(dead_letters::routes())
+        .merge(events::routes())
+        .merge(keys::routes())
+        .merge(accounts::routes())
 }

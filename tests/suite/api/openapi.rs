@@ -11,6 +11,8 @@ use crate::harness::{ADMIN_KEY, SALE, id_of, sign};
 enum Caller {
     Anyone,
     Buyer,
+    /// A buyer with a built-in account.
+    Account,
     /// A full key; for GET, a read-only key too.
     Operator,
     /// As `Operator`, and a key for payments alone too.
@@ -28,12 +30,28 @@ const OPERATIONS: &[(&str, Caller)] = &[
     ("GET /v1/orders/{id}", Caller::Buyer),
     ("POST /v1/orders/{id}/cancel", Caller::Buyer),
     ("GET /v1/tickets/{ticket}", Caller::Buyer),
+    ("POST /v1/accounts", Caller::Anyone),
+    ("POST /v1/accounts/verify", Caller::Anyone),
+    ("POST /v1/accounts/sign-in", Caller::Anyone),
+    ("POST /v1/accounts/forgot-password", Caller::Anyone),
+    ("POST /v1/accounts/reset-password", Caller::Anyone),
+    ("GET /v1/account", Caller::Account),
+    ("POST /v1/account/sign-out", Caller::Account),
+    ("POST /v1/account/sign-out-everywhere", Caller::Account),
+    ("POST /v1/account/password", Caller::Account),
+    ("POST /v1/account/language", Caller::Account),
     ("GET /metrics", Caller::Operator),
     ("GET /v1/admin/keys", Caller::Operator),
     ("POST /v1/admin/keys", Caller::Operator),
     ("POST /v1/admin/keys/{key}/revoke", Caller::Operator),
     ("GET /v1/admin/keys/{key}/log", Caller::Operator),
     ("GET /v1/admin/log", Caller::Operator),
+    ("GET /v1/admin/accounts", Caller::Operator),
+    ("POST /v1/admin/accounts", Caller::Operator),
+    ("GET /v1/admin/accounts/{account}", Caller::Operator),
+    ("POST /v1/admin/accounts/{account}/disable", Caller::Operator),
+    ("POST /v1/admin/accounts/{account}/enable", Caller::Operator),
+    ("POST /v1/admin/accounts/{account}/password", Caller::Operator),
     ("GET /v1/admin/sales", Caller::Operator),
     ("POST /v1/admin/sales", Caller::Operator),
     ("GET /v1/admin/sales/{sale}", Caller::Operator),
@@ -82,6 +100,7 @@ async fn every_operation_has_an_authorization_case_and_documents_it() {
         let security = match case.unwrap_or_else(|| panic!("{name} has no authorization case")).1 {
             Caller::Anyone => Value::Null,
             Caller::Buyer => json!([{"buyer": []}]),
+            Caller::Account => json!([{"account": []}]),
             Caller::Operator | Caller::Cashier => json!([{"operator": []}]),
         };
         assert_eq!(operation["security"], security, "{name}");
@@ -95,6 +114,7 @@ async fn a_secured_operation_takes_its_own_kind_of_credential_and_no_other() {
     let operator = node.open_sale(5, json!({})).await;
     let alice = node.buyer("alice");
     let order = id_of(&alice.buy().await.created()).to_string();
+    operator.create_account("ann@example.com").await;
     let forged = sign(&json!({"alg": "HS256"}), &json!({"sub": "alice", "exp": u32::MAX}), ADMIN_KEY);
     let (longer, shorter) = (format!("{ADMIN_KEY}x"), &ADMIN_KEY[..ADMIN_KEY.len() - 1]);
 
@@ -102,12 +122,17 @@ async fn a_secured_operation_takes_its_own_kind_of_credential_and_no_other() {
         let (method, path) = name.split_once(' ').unwrap();
         let path = path.replace("{sale}", SALE).replace("{id}", &order);
         let call = node.call(method.parse().unwrap(), &path);
+        let signed_in;
         let (right, other_kind) = match caller {
             Caller::Anyone => {
-                assert_eq!(call.await.status, 200, "{name}");
+                assert_eq!(call.await.status, if path.starts_with("/v1/accounts") { 422 } else { 200 }, "{name}");
                 continue;
             }
             Caller::Buyer => (alice.token.as_str(), ADMIN_KEY),
+            Caller::Account => {
+                signed_in = node.signed_in("ann@example.com").await;
+                (signed_in.token.as_str(), alice.token.as_str())
+            }
             Caller::Operator | Caller::Cashier => (ADMIN_KEY, alice.token.as_str()),
         };
         let before = operator.sale().await;
@@ -121,7 +146,7 @@ async fn a_secured_operation_takes_its_own_kind_of_credential_and_no_other() {
         // Any other parameter names nothing, and this node has no queue to find dead letters in.
         let finds_nothing = path.contains('{') || path.contains("dead-letters");
         assert!(
-            [200, 409, 422].contains(&status) || (finds_nothing && status == 404),
+            [200, 204, 409, 422].contains(&status) || (finds_nothing && status == 404),
             "{name} answers its own caller {status}"
         );
     }

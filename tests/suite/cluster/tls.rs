@@ -4,36 +4,10 @@ use super::deployment::{Deployment, assert_sells, attempt};
 use crate::{
     binary::process::Server,
     harness::eventually,
-    servers::{Database, Port, RabbitMq, Redis, ServerFolder, SqlKind, SqlServer, output_of, program},
+    servers::{Certificates, Database, Port, RabbitMq, Redis, SqlKind, SqlServer},
 };
 
-/// A private authority, the certificate that it gave to `localhost`, and an authority that gave none.
-struct Certificates {
-    authority: String,
-    stranger: String,
-    certificate: String,
-    key: String,
-    folder: ServerFolder,
-}
-
 impl Certificates {
-    async fn new() -> Self {
-        let folder = ServerFolder::new();
-        let leaf = "-CA authority.pem -CAkey authority.key -addext subjectAltName=DNS:localhost \
-                    -addext basicConstraints=CA:FALSE";
-        for (name, options) in [("authority", ""), ("stranger", ""), ("localhost", leaf)] {
-            let arguments = format!(
-                "req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN={name} -keyout {name}.key -out {name}.pem {options}"
-            );
-            let mut openssl = folder.command(program("openssl", "openssl"));
-            openssl.args(arguments.split_whitespace());
-            output_of(openssl).await.unwrap();
-        }
-        let [authority, stranger, certificate, key] =
-            ["authority.pem", "stranger.pem", "localhost.pem", "localhost.key"].map(|name| folder.join(name));
-        Self { authority, stranger, certificate, key, folder }
-    }
-
     /// `url` names 127.0.0.1. The authority's file goes where it has `AUTHORITY`, or else in `SSL_CERT_FILE`.
     async fn assert_verified(&self, setting: &str, url: &str) {
         let trusting = |authority: &str, host| {

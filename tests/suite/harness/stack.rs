@@ -14,8 +14,13 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{ADMIN_KEY, Site, TOKEN_SECRET, eventually};
 
-const LENIENT: &[(&str, u32)] =
-    &[("--buyer-rate", 0), ("--address-rate", 0), ("--redis-timeout-ms", 20_000), ("--amqp-timeout-ms", 20_000)];
+const LENIENT: &[(&str, u32)] = &[
+    ("--buyer-rate", 0),
+    ("--address-rate", 0),
+    ("--sign-in-rate", 0),
+    ("--redis-timeout-ms", 20_000),
+    ("--amqp-timeout-ms", 20_000),
+];
 
 /// Makes each `async fn(&Stack)` a test per stack, named `<stack>::<case>`.
 ///

@@ -4,6 +4,7 @@
 //! own. Each server dereferences to its [`Daemon`].
 #![allow(dead_code, unused_imports, reason = "each suite uses a part, and the slow ones are behind a feature")]
 
+mod certificates;
 mod daemon;
 mod folder;
 mod lifetimes;
@@ -15,9 +16,11 @@ mod rabbitmq_cluster;
 mod redis;
 mod redis_sets;
 mod replicas;
+mod smtp;
 mod sql;
 
 pub use self::{
+    certificates::Certificates,
     daemon::Daemon,
     folder::ServerFolder,
     ports::Port,
@@ -28,5 +31,6 @@ pub use self::{
     redis::Redis,
     redis_sets::{RedisCluster, Sentinels},
     replicas::{Replicated, Replication},
+    smtp::{MailServer, Received},
     sql::{Database, SqlKind, SqlServer},
 };

@@ -123,6 +123,7 @@ int_columns! {
     bool: i64::from, always(|int| int != 0);
     OrderId: |id| id.0, always(OrderId);
     Tag: |tag| tag.0, always(Tag);
+    doorbuster_core::AccountId: |id| id.0, always(doorbuster_core::AccountId);
     Moment: Moment::millis, always(Moment::from_millis);
     Money: Money::get, Money::try_from;
     Quantity: Quantity::get, Quantity::try_from;
@@ -156,8 +157,8 @@ macro_rules! text_columns {
 
 text_columns!(|text| text.as_str(); String, SaleId, SaleName, Sku, BuyerId, IdempotencyKey, Reference, Metadata, Currency);
 text_columns!(Into::into; OrderStatus, PaymentStatus, Switch);
-text_columns!(|text| text.as_str(); doorbuster_core::KeyName);
-text_columns!(Into::into; crate::Scope);
+text_columns!(|text| text.as_str(); doorbuster_core::KeyName, doorbuster_core::Email);
+text_columns!(Into::into; crate::Scope, doorbuster_core::Language);
 
 text_columns!(Into::into; ChargeStatus, PaymentMethod, ProviderName, RefundStatus);
 

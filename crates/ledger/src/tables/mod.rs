@@ -1,8 +1,11 @@
 //! The statements for each table, written once for every dialect.
 
+pub(crate) mod account_codes;
+pub(crate) mod accounts;
 pub(crate) mod charges;
 pub(crate) mod events;
 pub(crate) mod feed;
+pub(crate) mod mails;
 pub(crate) mod nodes;
 pub(crate) mod operator_keys;
 pub(crate) mod operator_log;
@@ -10,6 +13,7 @@ pub(crate) mod orders;
 pub(crate) mod payments;
 pub(crate) mod restocks;
 pub(crate) mod sales;
+pub(crate) mod sign_outs;
 pub(crate) mod tags;
 pub(crate) mod topics;
 pub(crate) mod verdicts;
@@ -34,6 +38,10 @@ pub(crate) const BOOKS: &[&Table] = &[
     &topics::TOPICS,
     &operator_keys::OPERATOR_KEYS,
     &operator_log::OPERATOR_LOG,
+    &accounts::ACCOUNTS,
+    &account_codes::ACCOUNT_CODES,
+    &sign_outs::SIGN_OUTS,
+    &mails::MAILS,
 ];
 
 /// The tables that describe one installation, and stay behind when the books move.
