@@ -19,6 +19,7 @@ use crate::{
     guard::{Proxies, RateLimits, Seals, TokenSecrets, Tokens, fingerprint},
     http::{self, Api, Cors},
     jobs::{self, Jwks, Mailer, Membership},
+    webhooks::Webhooks,
 };
 
 /// A node that is ready to serve.
@@ -67,6 +68,7 @@ impl App {
         if let Some(urls) = &settings.amqp {
             let connect = async |urls: Vec<_>| RabbitMq::connect(&urls, &namespace, settings.amqp_timeout_ms).await;
             broker = Some(Arc::new(urls.connect("amqp", connect).await?));
+            ledger.feed_cursor(jobs::EXCHANGE_CURSOR).await?;
         }
         let listener = http::bind(settings.listen).with_context(|| format!("cannot listen on {}", settings.listen))?;
 
@@ -109,6 +111,7 @@ impl App {
             accounts: Accounts::load(engine.clone(), seals.clone(), settings.accounts.policy()).await?,
             operator_keys: OperatorKeys::load(engine.clone(), &admin_key).await?,
             operator_log: OperatorLog::new(engine.clone()),
+            webhooks: Webhooks::new(engine.clone(), settings.webhooks.policy()),
             serves_api: settings.role != Role::Worker,
             closing: CancellationToken::new(),
         };
@@ -130,9 +133,10 @@ impl App {
         let mut background = JoinSet::new();
         background.spawn(engine.clone().run().map(move |()| ends("the engine")));
         let (api, membership, is_worker) = (self.api.clone(), self.membership.clone(), self.settings.role != Role::Api);
+        let broker = self.broker.clone();
         background.spawn(async move {
-            let mail = || OptionFuture::from(self.mailer.as_ref().map(|mailer| mailer.run(&api.engine)));
-            jobs::run_with(api.engine.clone(), membership, is_worker, mail).await.into()
+            let leased = || leased_jobs(&api, self.mailer.as_ref(), broker.as_deref());
+            jobs::run_with(api.engine.clone(), membership, is_worker, leased).await.into()
         });
         let api = self.api.clone();
         background.spawn(async move {
@@ -165,6 +169,13 @@ impl App {
         }
         Ok(())
     }
+}
+
+/// Those that need more than the engine.
+async fn leased_jobs(api: &Api, mailer: Option<&Mailer>, broker: Option<&RabbitMq>) {
+    let mail = OptionFuture::from(mailer.map(|mailer| mailer.run(&api.engine)));
+    let publish = OptionFuture::from(broker.map(|broker| jobs::publish_events(&api.engine, broker)));
+    tokio::join!(api.webhooks.deliver(), mail, publish);
 }
 
 async fn tokens(settings: &GuardSettings, secrets: &TokenSecrets) -> anyhow::Result<(Tokens, Option<Jwks>)> {

@@ -18,3 +18,4 @@ pub mod rehearse;
 pub mod server_urls;
 pub mod showcase;
 mod text_file;
+pub mod webhooks;

@@ -41,6 +41,10 @@ pub struct Metrics {
     pub permits_denied: Counter,
     pub permits_waived: Counter,
     pub backlog_age_seconds: Gauge<f64, AtomicU64>,
+    pub webhook_attempts: Family<Labels<2>, Counter>,
+    pub exchange_failures: Counter,
+    /// Shown only as a lag, by the node that publishes.
+    pub exchange_position: Gauge,
 }
 
 impl Default for Metrics {
@@ -80,6 +84,9 @@ impl Default for Metrics {
                 "backlog_age_seconds",
                 "How long the oldest queued claim has waited",
             ),
+            webhook_attempts: add(&mut registry, "webhook_attempts", "Requests to webhooks, by outcome"),
+            exchange_failures: add(&mut registry, "exchange_failures", "Failures to publish events to RabbitMQ"),
+            exchange_position: Gauge::default(),
             registry,
         }
     }
@@ -114,7 +121,12 @@ impl Readings {
         add::<Gauge>(&mut self.0, name, help).set(value);
     }
 
-    pub fn add_each(&mut self, name: &str, help: &str, values: impl Iterator<Item = (Labels<3>, i64)>) {
+    pub fn add_each<const COUNT: usize>(
+        &mut self,
+        name: &str,
+        help: &str,
+        values: impl Iterator<Item = (Labels<COUNT>, i64)>,
+    ) {
         let family: Family<_, Gauge> = add(&mut self.0, name, help);
         for (labels, value) in values {
             family.get_or_create(&labels).set(value);

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod guards;
+mod webhooks;
 
 use std::{
     net::SocketAddr,
@@ -99,6 +100,9 @@ pub struct Settings {
 
     #[command(flatten)]
     pub accounts: AccountSettings,
+
+    #[command(flatten)]
+    pub webhooks: webhooks::WebhookSettings,
 }
 
 #[derive(Args, Clone, Debug)]

@@ -29,6 +29,11 @@ pub(super) struct Paging {
 }
 
 impl Paging {
+    /// For a list that has parameters of its own too.
+    pub fn new(limit: Option<usize>, cursor: Option<String>) -> Self {
+        Self { limit, cursor }
+    }
+
     pub fn limit(&self) -> Result<usize, Refusal> {
         Some(self.limit.unwrap_or(LIMIT_DEFAULT))
             .filter(|limit| (1..=LIMIT_MAX).contains(limit))

@@ -28,6 +28,7 @@ use crate::{
     accounts::{Accounts, OperatorKeys, OperatorLog},
     engine::Engine,
     guard::{Proxies, RateLimits, Tokens},
+    webhooks::Webhooks,
 };
 
 /// What every handler may use.
@@ -40,6 +41,7 @@ pub struct Api {
     pub rate_limits: RateLimits,
     pub proxies: Proxies,
     pub cors: Cors,
+    pub webhooks: Arc<Webhooks>,
     /// Without it, only health and metrics are served.
     pub serves_api: bool,
     /// Cancelled when the node begins to stop.

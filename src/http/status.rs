@@ -80,6 +80,11 @@ async fn metrics(_: Operator, api: State) -> impl IntoResponse {
             readings.add("dead_letters", "Messages that failed three times", dead_letters.cast_signed());
         }
     }
+    api.webhooks.add_readings(&mut readings);
+    if api.engine.broker().is_some() && api.engine.metrics().runs_jobs.get() == 1 {
+        let lag = api.engine.feed_end() - api.engine.metrics().exchange_position.get();
+        readings.add("exchange_lag_events", "Events that RabbitMQ has yet to confirm", lag.max(0));
+    }
     let page = api.engine.metrics().render(&readings);
     ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], page)
 }

@@ -9,6 +9,7 @@ mod jwks;
 mod leases;
 mod mail;
 mod notices;
+mod publishing;
 mod rate_sharing;
 
 use std::sync::Arc;
@@ -16,7 +17,13 @@ use std::sync::Arc;
 use doorbuster_ledger::Exclusion;
 use tokio::sync::watch;
 
-pub use self::{jwks::Jwks, leases::Membership, mail::Mailer, rate_sharing::share_rates};
+pub use self::{
+    jwks::Jwks,
+    leases::Membership,
+    mail::Mailer,
+    publishing::{EXCHANGE_CURSOR, publish_events},
+    rate_sharing::share_rates,
+};
 use crate::engine::Engine;
 
 /// Runs this node's jobs until it is dropped, or the other nodes shut it out. `membership` is `None` for the one

@@ -33,4 +33,6 @@ pub use tables::{
     tags::{FOLD_SLICES, TAGS_PER_RUN},
     topics::Topic,
     verdicts::Outcomes,
+    webhook_deliveries::{Delivery, DeliveryStatus},
+    webhooks::{WEBHOOKS_MAX, Webhook, WebhookChange, WebhookStatus},
 };

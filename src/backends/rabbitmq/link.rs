@@ -32,7 +32,7 @@ const HEARTBEAT_SECONDS: u16 = 5;
 /// Workers count a claim's three tries themselves. This is for a message that is never answered because it takes
 /// its worker down, and is well above what restarts cost a good one.
 const DELIVERIES_MAX: i32 = 20;
-const PERSISTENT: u8 = 2;
+pub(super) const PERSISTENT: u8 = 2;
 
 /// Where the queues are, and what they are called.
 pub(super) struct Queues {
@@ -41,6 +41,8 @@ pub(super) struct Queues {
     turn: AtomicUsize,
     pub claims: ShortString,
     pub dead: ShortString,
+    /// An exchange.
+    pub events: ShortString,
 }
 
 pub(super) struct Link {
@@ -80,6 +82,7 @@ impl Queues {
             turn: AtomicUsize::new(0),
             claims: format!("{namespace}:claims").into(),
             dead: format!("{namespace}:dead-letters").into(),
+            events: format!("{namespace}:events").into(),
         })
     }
 

@@ -2,6 +2,7 @@
 
 mod dead_letters;
 mod deliveries;
+mod exchange;
 mod link;
 
 use std::{

@@ -7,6 +7,8 @@ mod keys;
 mod orders;
 mod sale_counts;
 mod sales;
+mod webhook_deliveries;
+mod webhooks;
 
 pub use self::{
     dead_letters::{DeadLetter, Replayed},
@@ -22,4 +24,6 @@ pub(super) fn routes() -> Routes {
         .merge(events::routes())
         .merge(keys::routes())
         .merge(accounts::routes())
+        .merge(webhooks::routes())
+        .merge(webhook_deliveries::routes())
 }

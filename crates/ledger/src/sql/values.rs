@@ -159,6 +159,7 @@ text_columns!(|text| text.as_str(); String, SaleId, SaleName, Sku, BuyerId, Idem
 text_columns!(Into::into; OrderStatus, PaymentStatus, Switch);
 text_columns!(|text| text.as_str(); doorbuster_core::KeyName, doorbuster_core::Email);
 text_columns!(Into::into; crate::Scope, doorbuster_core::Language);
+text_columns!(Into::into; doorbuster_core::EventType, crate::DeliveryStatus, crate::WebhookStatus);
 
 text_columns!(Into::into; ChargeStatus, PaymentMethod, ProviderName, RefundStatus);
 

@@ -17,6 +17,8 @@ pub(crate) mod sign_outs;
 pub(crate) mod tags;
 pub(crate) mod topics;
 pub(crate) mod verdicts;
+pub(crate) mod webhook_deliveries;
+pub(crate) mod webhooks;
 
 use crate::sql::Table;
 
@@ -34,6 +36,8 @@ pub(crate) const BOOKS: &[&Table] = &[
     &feed::FEED,
     &feed::MARKS,
     &feed::CURSORS,
+    &webhooks::WEBHOOKS,
+    &webhook_deliveries::DELIVERIES,
     &verdicts::VERDICTS,
     &topics::TOPICS,
     &operator_keys::OPERATOR_KEYS,
