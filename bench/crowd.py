@@ -21,9 +21,9 @@ def tokens_file(number: int, count: int) -> Path:
     return path
 
 
-def start_crowd(url: str, tokens: Path, connections: int, seconds: int) -> subprocess.Popen[str]:
+def start_crowd(url: str, tokens: Path, connections: int, seconds: int, *more: str) -> subprocess.Popen[str]:
     options = ["-t1", f"-c{connections}", f"-d{seconds}s", "--timeout=30s", "-s", str(HERE / "crowd.lua")]
-    return subprocess.Popen(["wrk", *options, url, "--", str(tokens)], stdout=subprocess.PIPE, text=True)
+    return subprocess.Popen(["wrk", *options, url, "--", str(tokens), *more], stdout=subprocess.PIPE, text=True)
 
 
 def result(wrk: subprocess.Popen[str]) -> dict[str, float]:

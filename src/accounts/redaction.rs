@@ -7,16 +7,18 @@ use serde_json::{
 };
 use url::Url;
 
-use super::operator_keys::KEY_PREFIX;
+use super::{TOKEN_PREFIX, operator_keys::KEY_PREFIX};
 
 const HIDDEN: &str = "hidden";
 const PATH_BYTES_MAX: usize = 2048;
 /// A field or parameter is hidden if its name has one of these in it.
 const SECRET_WORDS: &[&str] = &["pass", "secret", "token", "key", "auth", "credential", "signature", "seed", "code"];
+/// How keys, sign-ins, JWTs and webhooks' secrets start. Text that has one is hidden wherever it stands.
+const SECRET_STARTS: &[&str] = &[KEY_PREFIX, TOKEN_PREFIX, "eyJhbGci", "whsec_"];
 
 /// With its query.
 pub(super) fn path(uri: &Uri) -> String {
-    let segments = uri.path().split('/').map(|segment| if segment.contains(KEY_PREFIX) { HIDDEN } else { segment });
+    let segments = uri.path().split('/').map(|segment| if holds_secret(segment) { HIDDEN } else { segment });
     let mut path = segments.collect::<Vec<_>>().join("/");
     if let Some(query) = uri.query() {
         let mut shown = form_urlencoded::Serializer::new(String::new());
@@ -56,12 +58,16 @@ fn is_secret(name: &str) -> bool {
     SECRET_WORDS.iter().any(|word| name.contains(word))
 }
 
+fn holds_secret(text: &str) -> bool {
+    SECRET_STARTS.iter().any(|start| text.contains(start))
+}
+
 /// Of a URL only the host is kept: a webhook's secret may be in its user, its path or its query.
 fn stand_in(text: &str) -> Option<String> {
     let url = text.parse::<Url>().ok();
     match url.as_ref().and_then(|url| Some((url.scheme(), url.host_str()?))) {
         Some((scheme, host)) => Some(format!("{scheme}://{host}/{HIDDEN}")),
-        None => (text.contains(KEY_PREFIX) || text.contains("://")).then(|| HIDDEN.to_owned()),
+        None => (holds_secret(text) || text.contains("://")).then(|| HIDDEN.to_owned()),
     }
 }
 

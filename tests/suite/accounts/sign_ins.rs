@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use doorbuster_core::{AccountId, Moment};
+use doorbuster_ledger::SIGN_IN_LIFE;
 use serde_json::json;
 
 use crate::{
@@ -11,7 +13,11 @@ use crate::{
 
 const ANN: &str = "Ann@example.com";
 
-crate::on_every_ledger!(sign_outs_and_new_passwords_end_sign_ins_for_good, an_operator_finds_and_disables_an_account);
+crate::on_every_ledger!(
+    sign_outs_and_new_passwords_end_sign_ins_for_good,
+    an_operator_finds_and_disables_an_account,
+    an_accounts_sign_outs_take_bounded_room_and_go_when_they_lapse
+);
 
 async fn sign_outs_and_new_passwords_end_sign_ins_for_good(stack: &Stack) {
     let node = stack.start().await;
@@ -62,6 +68,24 @@ async fn an_operator_finds_and_disables_an_account(stack: &Stack) {
     operator.post(&format!("{path}/password")).body(json!({"password": "set by the seller"})).await.ok();
     signed_in.me().await.refused("unauthorized");
     node.sign_in(ANN, "set by the seller").await.ok();
+}
+
+async fn an_accounts_sign_outs_take_bounded_room_and_go_when_they_lapse(stack: &Stack) {
+    let node = stack.start().await;
+    let (ledger, account) = (node.ledger(), AccountId(-1));
+    let subjects = async || -> Vec<_> {
+        ledger.sign_outs_after(0, 100).await.unwrap().iter().map(|sign_out| sign_out.subject).collect()
+    };
+
+    for sign_in in 1..=36 {
+        ledger.sign_out(account, Some(sign_in), Moment::EPOCH).await.unwrap();
+    }
+    assert_eq!(subjects().await, (1..=32).chain([account.0]).collect::<Vec<_>>());
+
+    for sign_in in [101, 102, 103] {
+        ledger.sign_out(account, Some(sign_in), Moment::EPOCH + 2 * SIGN_IN_LIFE).await.unwrap();
+    }
+    assert_eq!(subjects().await, [101, 102, 103]);
 }
 
 #[cfg(feature = "system-tests")]

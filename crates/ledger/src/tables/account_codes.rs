@@ -80,7 +80,7 @@ pub(super) async fn remove_all(link: &mut Link, email: &Email) -> Result<(), Fau
 async fn mail_code(link: &mut Link, request: &CodeRequest) -> Result<(), Fault> {
     let (code, now, mailbox) = (request.id, request.created_at, request.email.mailbox());
     accounts::lock(link).await?;
-    link.run("DELETE FROM account_codes WHERE created_at < ?", values![now - VERIFICATION_LIFE]).await?;
+    accounts::prune(link, &ACCOUNT_CODES, "created_at", now - VERIFICATION_LIFE).await?;
     let statement = "SELECT COUNT(*) FROM account_codes WHERE mailbox = ? AND created_at > ?";
     if link.one(statement, values![&mailbox, now - RESET_LIFE], |row| row.next::<usize>()).await?
         >= MAILS_PER_MAILBOX_MAX

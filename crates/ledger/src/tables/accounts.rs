@@ -111,6 +111,18 @@ pub(super) async fn lock(link: &mut Link) -> Result<(), Fault> {
     topics::advance_by(link, Topic::SignOuts, 0).await.map(drop)
 }
 
+/// Deletes a few of the table's rows from before a time. Each new row calls it, so no job is needed, and no
+/// transaction has to clear up after a whole crowd.
+pub(super) async fn prune(link: &mut Link, table: &Table, time_column: &str, before: Moment) -> Result<(), Fault> {
+    let Table { name, key, .. } = table;
+    let statement = format!("SELECT {key} FROM {name} WHERE {time_column} < ? LIMIT 16");
+    let old: Vec<i64> = link.all(&statement, values![before], |row| row.next()).await?;
+    if !old.is_empty() {
+        link.run(&format!("DELETE FROM {name} WHERE {key} IN ?"), vec![list(old)]).await?;
+    }
+    Ok(())
+}
+
 pub(super) async fn add(link: &mut Link, account: &Account) -> Result<Result<(), Refusal>, Fault> {
     if by_email(link, &account.email).await?.is_some() {
         return Ok(Err(Refusal::AlreadyExists("an account for this mailbox")));

@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use doorbuster_core::{AccountId, Moment};
 
-use super::topics::{self, Topic};
+use super::{
+    accounts,
+    topics::{self, Topic},
+};
 use crate::{
     Fault, Ledger,
     ledger::{in_transaction, on_link},
@@ -58,7 +61,7 @@ impl Ledger {
 /// Gives its version.
 pub(super) async fn add(link: &mut Link, account: AccountId, sign_in: Option<i64>, now: Moment) -> Result<i64, Fault> {
     let version = topics::advance(link, Topic::SignOuts).await?;
-    link.run("DELETE FROM sign_outs WHERE made_at < ?", values![now - KEPT_FOR]).await?;
+    accounts::prune(link, &SIGN_OUTS, "made_at", now - KEPT_FOR).await?;
     let statement = "SELECT COUNT(*) FROM sign_outs WHERE account_id = ?";
     let count: usize = link.one(statement, values![account], |row| row.next()).await?;
     let subject = sign_in.filter(|_| count < PER_ACCOUNT_MAX).unwrap_or(account.0);
