@@ -44,7 +44,7 @@ fn start_logging(settings: &Settings) {
     // A log on a full disk must not take the server with it.
     let logs = tracing_subscriber::fmt().log_internal_errors(false);
     let logs = logs.with_writer(std::io::stderr).with_max_level(settings.log_level).with_target(false);
-    // Below `info`, libraries log what they send and receive, passwords and all.
+    // Below `info`, a library may log what it sends and receives, and nothing promises to keep passwords out of that.
     let sources = Targets::new().with_target("doorbuster", settings.log_level).with_default(Level::INFO);
     match (settings.log_format, is_terminal) {
         (LogFormat::Json, _) | (LogFormat::Auto, false) => {
