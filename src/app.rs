@@ -93,6 +93,7 @@ impl App {
             gate: gate.clone().map(|gate| gate as _),
             broker: broker.clone().map(|broker| broker as _),
             clock,
+            entropy: rand::random,
             seals: seals.clone(),
             node: membership.as_ref().map(Membership::node).unwrap_or_default(),
             limits: settings.limits(),

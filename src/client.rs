@@ -3,7 +3,10 @@
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use doorbuster_core::{BuyerId, Currency, KeyName, Money, OrderId, OrderStatus, Quantity, SaleId, SaleTerms, Sku};
+use doorbuster_core::{
+    BuyerId, Currency, DrawRecord, KeyName, Money, OrderId, OrderStatus, PublishedEntry, Quantity, SaleId, SaleTerms,
+    Sku,
+};
 use doorbuster_ledger::{LogEntry, OperatorKey, SaleAudit};
 use reqwest::{Method, RequestBuilder, Url, redirect::Policy};
 use secrecy::{ExposeSecret, SecretString};
@@ -14,11 +17,12 @@ use crate::http::{DeadLetter, IssuedKey, List, NewKey, Replayed, SaleCounts};
 const CONNECT_TIME_MAX: Duration = Duration::from_secs(10);
 /// Long enough for the audit of a large sale.
 const ANSWER_TIME_MAX: Duration = Duration::from_secs(300);
+const RATE_LIMIT_WAITS_MAX: u32 = 10;
 
 pub struct AdminClient {
     http: reqwest::Client,
     url: Url,
-    key: SecretString,
+    key: Option<SecretString>,
 }
 
 /// The part of an order that commands read.
@@ -41,6 +45,11 @@ struct Problem {
 
 impl AdminClient {
     pub fn new(url: Url, key: SecretString) -> anyhow::Result<Self> {
+        Ok(Self { key: Some(key), ..Self::without_key(url)? })
+    }
+
+    /// For what anyone may read.
+    pub fn without_key(url: Url) -> anyhow::Result<Self> {
         let mut builder = reqwest::Client::builder()
             .redirect(Policy::none())
             .connect_timeout(CONNECT_TIME_MAX)
@@ -49,7 +58,7 @@ impl AdminClient {
         if url.scheme() == "http" {
             builder = builder.no_proxy();
         }
-        Ok(Self { http: builder.build()?, url, key })
+        Ok(Self { http: builder.build()?, url, key: None })
     }
 
     pub async fn create_sale(&self, terms: &SaleTerms) -> anyhow::Result<SaleCounts> {
@@ -62,6 +71,19 @@ impl AdminClient {
 
     pub async fn sales(&self) -> anyhow::Result<Vec<SaleCounts>> {
         self.list("/v1/admin/sales").await
+    }
+
+    pub async fn start_sale_now(&self, id: &SaleId) -> anyhow::Result<SaleCounts> {
+        let edit = serde_json::json!({"starts_at": null});
+        self.send(self.request(Method::PATCH, &format!("/v1/admin/sales/{id}")).json(&edit)).await
+    }
+
+    pub async fn draw(&self, sale: &SaleId) -> anyhow::Result<DrawRecord> {
+        self.send(self.request(Method::GET, &format!("/v1/sales/{sale}/draw"))).await
+    }
+
+    pub async fn drawn_entries(&self, sale: &SaleId) -> anyhow::Result<Vec<PublishedEntry>> {
+        self.list(&format!("/v1/sales/{sale}/draw/entries")).await
     }
 
     pub async fn end_sale(&self, id: &SaleId) -> anyhow::Result<SaleCounts> {
@@ -117,12 +139,12 @@ impl AdminClient {
 
     fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let url = format!("{}{path}", self.url.as_str().trim_end_matches('/'));
-        self.http.request(method, url).bearer_auth(self.key.expose_secret())
+        self.key.iter().fold(self.http.request(method, url), |request, key| request.bearer_auth(key.expose_secret()))
     }
 
     async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> anyhow::Result<T> {
         let url = &self.url;
-        let answer = request.send().await.map_err(reqwest::Error::without_url);
+        let answer = send_patiently(request).await.map_err(reqwest::Error::without_url);
         let answer = answer.with_context(|| format!("no answer from {url}; is `doorbuster serve` running there?"))?;
         let status = answer.status();
         if status.is_success() {
@@ -133,4 +155,17 @@ impl AdminClient {
             Err(_) => bail!("{url} answered {status}, and not as Doorbuster does"),
         }
     }
+}
+
+/// The pages of a long public list come faster than one address may ask for them.
+async fn send_patiently(request: RequestBuilder) -> reqwest::Result<reqwest::Response> {
+    for _ in 0..RATE_LIMIT_WAITS_MAX {
+        let Some(copy) = request.try_clone() else { break };
+        let answer = copy.send().await?;
+        if answer.status() != reqwest::StatusCode::TOO_MANY_REQUESTS || answer.url().path().contains("/admin/") {
+            return Ok(answer);
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+    request.send().await
 }

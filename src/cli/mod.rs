@@ -11,6 +11,7 @@ mod sale;
 mod sale_file;
 mod serve;
 mod token;
+mod verify_draw;
 
 use std::{io::Write, num::NonZero, path::PathBuf, process::ExitCode};
 
@@ -54,6 +55,8 @@ enum Command {
     Key(key::Options),
     /// Recompute the books from the orders; exit 0 only if they balance
     Audit(audit::Options),
+    /// Check a line's draw from published data; exit 0 only if it was fair
+    VerifyDraw(verify_draw::Options),
     /// Copy an embedded ledger to one file, safely even during a sale
     Backup(backup::Options),
     /// Put a backup into a data folder that has no ledger
@@ -155,6 +158,7 @@ fn run() -> anyhow::Result<ExitCode> {
             Command::Restore(options) => backup::restore(options).await?,
             Command::DeadLetters(options) => dead_letters::run(options).await?,
             Command::MigrateLedger(options) => migrate_ledger::run(options).await?,
+            Command::VerifyDraw(options) => return verify_draw::run(options).await,
             Command::Audit(options) => return audit::run(options).await,
         }
         Ok(ExitCode::SUCCESS)

@@ -72,6 +72,14 @@ struct CrowdOptions {
     #[arg(long, value_name = "PERCENT", value_parser = whole::<0, 100>)]
     walk_away: Option<u32>,
 
+    /// Buyers who are scripts: they come first, and send 100 times as much
+    #[arg(long, default_value_t = 0, value_name = "PERCENT", value_parser = whole::<0, 100>)]
+    scripts: u32,
+
+    /// Give the sale a waiting room, which everyone joins before the start
+    #[arg(long)]
+    waiting_room: bool,
+
     /// Decides what each buyer wants and does [default: random, and reported]
     #[arg(long, value_name = "NUMBER", value_parser = whole::<0, { u32::MAX }>)]
     seed: Option<u32>,
@@ -142,6 +150,8 @@ impl CrowdOptions {
             connections: self.connections.min(self.buyers),
             schedule: self.seconds.map(|seconds| Schedule { curve: self.curve, seconds }),
             shares: Shares::new(self.retry, self.pay, self.cancel, self.walk_away)?,
+            scripts: (u64::from(self.buyers) * u64::from(self.scripts)).div_ceil(100),
+            waiting_room: self.waiting_room,
             seed: self.seed.unwrap_or_else(rand::random).into(),
         })
     }

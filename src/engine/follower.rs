@@ -3,14 +3,14 @@
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use doorbuster_core::{Moment, Refusal, Sale, SaleId};
-use doorbuster_ledger::{Fault, VersionQuery};
+use doorbuster_ledger::{EntryChanges, Fault, VersionQuery};
 use parking_lot::Mutex;
 use tokio::{
     sync::{Notify, SetOnce},
     time::{Instant, sleep, sleep_until, timeout},
 };
 
-use super::State;
+use super::{State, rosters::ENTRIES_PER_READ};
 
 /// With nobody waiting. It bounds how long another node's change goes unseen.
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
@@ -46,6 +46,7 @@ impl Follower {
         let follower =
             Self { state, next_poll: Mutex::default(), someone_waits: Notify::new(), buyers_missing: Notify::new() };
         follower.poll(VersionQuery { changed_since: Moment::EPOCH, named: Vec::new() }).await?;
+        follower.state.snapshots.forget_old_buyers(follower.state.clock.now());
         follower.state.metrics.ledger_up.set(1);
         Ok(follower)
     }
@@ -162,7 +163,13 @@ impl Follower {
             None => None,
         };
         let is_behind = buyers.is_none() && places.unwrap_or(0) < sale.orders_placed;
-        snapshots.publish(sale, buyers.as_ref());
+        let changes = snapshots.read(&sale.id, |seen| seen.roster.changes());
+        let entries =
+            match changes.filter(|changes| (1..=ENTRIES_PER_READ as i64).contains(&(sale.line.changes - changes))) {
+                Some(after) => ledger.changed_entries(sale.id.clone(), after, ENTRIES_PER_READ).await?,
+                None => EntryChanges::default(),
+            };
+        snapshots.publish(sale, buyers.as_ref(), &entries);
         if is_behind {
             self.buyers_missing.notify_one();
         }

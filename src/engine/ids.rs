@@ -42,6 +42,11 @@ impl Ids {
     }
 }
 
+/// No id that is minted at this time or later is below it.
+pub(super) fn least_at(time: Moment) -> i64 {
+    (time.millis() - EPOCH_MS).max(0) << (NODE_BITS + SEQUENCE_BITS)
+}
+
 pub(super) fn minted_at(id: OrderId) -> Moment {
     Moment::from_millis(EPOCH_MS + (id.0 >> (NODE_BITS + SEQUENCE_BITS)))
 }

@@ -1,17 +1,21 @@
 //! One node's engine: it refuses from memory what it can, and takes the rest to the ledger in batches.
 //!
-//! It is handed its ledger, gate, broker and clock, and starts no threads, so a simulation can run it as it is.
+//! It is handed its ledger, gate, broker, clock and randomness, and sells with no thread of its own, so a simulation can run it as it is.
 
 mod consuming;
 mod failure;
 mod feed;
 mod follower;
 mod ids;
+mod line;
+mod lists;
 mod lookups;
 mod pace;
+mod passes;
 mod permits;
 mod purchase;
 mod queue;
+mod rosters;
 mod shares;
 mod snapshots;
 mod tickets;
@@ -24,26 +28,35 @@ use doorbuster_core::{
     BuyerId, Checkout, CheckoutCommand, Clock, Command, Done, Moment, Order, OrderId, Refusal, Sale, SaleCommand,
     SaleId, SaleTerms,
 };
-use doorbuster_ledger::{Fault, Ledger};
+use doorbuster_ledger::{Fault, Ledger, Topic};
 use futures_util::future::OptionFuture;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use tokio::task::JoinSet;
 
 use self::{
-    consuming::Waits, follower::Follower, ids::Ids, lookups::Lookups, permits::Permits, shares::Shares,
-    snapshots::Snapshots, topics::Topics, writer::Writer,
+    consuming::Waits,
+    follower::Follower,
+    ids::Ids,
+    lookups::Lookups,
+    passes::Challenges,
+    permits::Permits,
+    shares::Shares,
+    snapshots::{Snapshot, Snapshots},
+    topics::Topics,
+    writer::Writer,
 };
 pub use self::{
     failure::Failure,
     feed::until_done,
     ids::NodeId,
+    line::Entrant,
     purchase::{Attempt, Purchase},
     tickets::Ticket,
 };
 use crate::{
     backends::{Broker, Gate},
     clock::LedgerClock,
-    guard::Seals,
+    guard::{Lists, Origin, Screen, Seals},
     metrics::Metrics,
 };
 
@@ -53,6 +66,8 @@ pub struct Parts {
     pub gate: Option<Arc<dyn Gate>>,
     pub broker: Option<Arc<dyn Broker>>,
     pub clock: Arc<dyn Clock>,
+    /// Gives fresh, secret bytes, from which draws get their seeds.
+    pub entropy: fn() -> [u8; 32],
     pub seals: Seals,
     pub node: NodeId,
     pub limits: Limits,
@@ -76,6 +91,10 @@ pub struct Engine {
     shares: Shares,
     waits: Mutex<Waits>,
     lookups: Lookups,
+    lists: RwLock<Lists>,
+    /// Locked while the lists are brought up to date, so that changes are applied in order.
+    last_list_change: tokio::sync::Mutex<i64>,
+    challenges: Challenges,
     seals: Seals,
     ids: Ids,
     limits: Limits,
@@ -91,9 +110,9 @@ struct State {
 }
 
 impl Engine {
-    /// Loads every sale. Nothing is decided until [`run`](Self::run) is polled.
+    /// Loads every sale and list. Nothing is decided until [`run`](Self::run) is polled.
     pub async fn start(parts: Parts) -> Result<Arc<Self>, Fault> {
-        let Parts { ledger, gate, broker, clock, seals, node, limits } = parts;
+        let Parts { ledger, gate, broker, clock, entropy, seals, node, limits } = parts;
         // Queued claims outlive a process with no order to show their ids, and its clock may come back earlier.
         let node = if broker.is_some() && !ledger.is_shared() { NodeId(ledger.next_node_id().await?) } else { node };
         let ids = Ids::new(node, ledger.last_order_id().await?);
@@ -105,9 +124,9 @@ impl Engine {
             metrics: Metrics::default(),
         });
         let follower = Follower::start(state.clone()).await?;
-        let writer = Writer::new(state.clone(), limits.queue_size);
+        let writer = Writer::new(state.clone(), limits.queue_size, entropy);
         let permits = gate.map(|gate| Permits::new(state.clone(), gate));
-        Ok(Arc::new(Self {
+        let engine = Self {
             state,
             follower,
             writer,
@@ -116,10 +135,15 @@ impl Engine {
             shares: Shares::default(),
             waits: Mutex::default(),
             lookups: Lookups::new(),
+            lists: RwLock::default(),
+            last_list_change: Default::default(),
+            challenges: Challenges::default(),
             seals,
             ids,
             limits,
-        }))
+        };
+        engine.refresh_lists().await?;
+        Ok(Arc::new(engine))
     }
 
     /// Runs until it is dropped, which is all that a crash does too.
@@ -131,7 +155,16 @@ impl Engine {
         }
         tasks.spawn(async move {
             let permits = OptionFuture::from(self.permits.as_ref().map(Permits::run));
-            tokio::join!(self.follower.follow(), self.follower.load_buyers(), self.lookups.run(self.ledger()), permits);
+            let (lines, lists) = (rosters::keep(&self.state), self.follow(Topic::Lists, || self.refresh_lists()));
+            tokio::join!(
+                self.follower.follow(),
+                self.follower.load_buyers(),
+                self.lookups.run(self.ledger()),
+                permits,
+                lines,
+                lists,
+                self.spend_challenges()
+            );
         });
         if let Some(Err(stopped)) = tasks.join_next().await
             && let Ok(panic) = stopped.try_into_panic()
@@ -215,6 +248,39 @@ impl Engine {
             result = result.and(async { submitted?.await.map(drop) }.await);
         }
         result
+    }
+
+    /// Checks a request against the sale's snapshot. What seems not to exist is looked for again after a poll.
+    async fn screen<T>(
+        &self,
+        sale: &SaleId,
+        buyer: &BuyerId,
+        origin: &Origin,
+        check: impl Fn(&Screen<'_>, &Snapshot) -> Result<T, Refusal>,
+    ) -> Result<T, Refusal> {
+        match self.screen_now(sale, buyer, origin, self.now(), &check) {
+            Err(Refusal::NotFound(_)) if self.may_be_behind() => {}
+            verdict => return verdict,
+        }
+        self.follower.catch_up(sale).await?;
+        self.screen_now(sale, buyer, origin, self.now(), check)
+    }
+
+    fn screen_now<T>(
+        &self,
+        sale: &SaleId,
+        buyer: &BuyerId,
+        origin: &Origin,
+        now: Moment,
+        check: impl FnOnce(&Screen<'_>, &Snapshot) -> Result<T, Refusal>,
+    ) -> Result<T, Refusal> {
+        let verdict = self.state.snapshots.read(sale, |snapshot| {
+            check(
+                &Screen { sale: &snapshot.sale, buyer, origin, lists: &self.lists, seals: &self.seals, now },
+                snapshot,
+            )
+        });
+        verdict.unwrap_or(Err(Refusal::NotFound("sale")))
     }
 
     /// On an embedded ledger the writer publishes every commit, except one whose fate it never learned.

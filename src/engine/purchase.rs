@@ -8,10 +8,11 @@ use tokio::time::{Instant, sleep};
 use super::{
     Engine, Failure, Ticket, order_of,
     permits::{Permit, Permits},
+    snapshots::Snapshot,
 };
 use crate::{
     backends::{Broker, ItemKey, Outage, PermitRequest},
-    guard::{Admitted, admit},
+    guard::{Admitted, Memory, Origin, admit},
 };
 
 /// Long enough for the claims that hold the permits to be decided, and for the gate's next few resets.
@@ -28,57 +29,99 @@ pub struct Attempt {
     pub buyer: BuyerId,
     pub wish: Wish,
     pub key: Option<IdempotencyKey>,
+    pub origin: Origin,
 }
 
 #[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "a box would cost every order an allocation")]
 pub enum Purchase {
     Order(Order),
     Queued(Ticket),
 }
 
+/// A snapshot, as it bears on one claim.
+struct Recall<'a>(&'a Snapshot, &'a Claim);
+
+impl Memory for Recall<'_> {
+    fn may_have_ordered(&self) -> bool {
+        self.0.may_have_ordered(Tag::of_buyer(&self.1.sale, &self.1.buyer))
+    }
+
+    fn turn_units(&self, item: usize) -> Option<i64> {
+        let turn = self.0.roster.turn_of(&self.1.buyer).filter(|(of_item, _)| *of_item == item);
+        turn.map(|(_, units)| units).or((!self.0.is_behind_line()).then_some(0))
+    }
+}
+
 impl Engine {
     /// `now` is the time at which the attempt arrived.
     pub async fn buy(&self, attempt: Attempt, now: Moment) -> Result<Purchase, Failure> {
-        let Attempt { sale, buyer, wish, key } = attempt;
-        let claim = Claim { id: self.ids.next(now), sale, buyer, wish, key, deadline: now + self.limits.claim_timeout };
-        let admitted = match self.admit(&claim, now) {
-            // Another node may just have made this key's order, or the sale itself.
-            Err(refusal)
-                if (claim.key.is_some() || matches!(refusal, Refusal::NotFound(_))) && self.may_be_behind() =>
-            {
-                Box::pin(self.admit_afresh(&claim)).await?
+        let Attempt { sale, buyer, wish, key, origin } = attempt;
+        let claim = self.new_claim(sale, buyer, wish, key, now);
+        // Another node may just have made this key's order, the sale itself, or the buyer's turn.
+        let may_be_stale =
+            |refusal: &Refusal| claim.key.is_some() || matches!(refusal, Refusal::NotFound(_) | Refusal::TurnRequired);
+        let admitted = match self.admit(&claim, &origin, now) {
+            Err(refusal) if may_be_stale(&refusal) && self.may_be_behind() => {
+                Box::pin(self.admit_afresh(&claim, &origin)).await?
             }
             verdict => verdict?,
         };
         // A claim that cannot win needs neither a permit nor a place in the queue.
         if admitted.item().is_none() || (self.permits.is_none() && self.broker.is_none()) {
-            return order_of(self.writer.claim(admitted)?.await?, None).map(Purchase::Order);
+            return self.decide(admitted).await;
         }
-        Box::pin(self.buy_through_servers(admitted)).await
+        Box::pin(self.buy_through_servers(admitted, &origin)).await
     }
 
-    fn admit(&self, claim: &Claim, now: Moment) -> Result<Admitted, Refusal> {
-        let verdict = self.state.snapshots.read(&claim.sale, |snapshot| {
-            admit(claim, &snapshot.sale, now, || snapshot.may_have_ordered(Tag::of_buyer(&claim.sale, &claim.buyer)))
-        });
-        verdict.unwrap_or(Err(Refusal::NotFound("sale")))
+    pub(super) fn new_claim(
+        &self,
+        sale: SaleId,
+        buyer: BuyerId,
+        wish: Wish,
+        key: Option<IdempotencyKey>,
+        now: Moment,
+    ) -> Claim {
+        Claim {
+            id: self.ids.next(now),
+            sale,
+            buyer,
+            wish,
+            key,
+            deadline: now + self.limits.claim_timeout,
+            address: None,
+        }
     }
 
-    async fn admit_afresh(&self, claim: &Claim) -> Result<Admitted, Refusal> {
+    fn admit(&self, claim: &Claim, origin: &Origin, now: Moment) -> Result<Admitted, Refusal> {
+        self.screen_now(&claim.sale, &claim.buyer, origin, now, |screen, snapshot| {
+            admit(claim, screen, &Recall(snapshot, claim))
+        })
+    }
+
+    async fn admit_afresh(&self, claim: &Claim, origin: &Origin) -> Result<Admitted, Refusal> {
         if self.may_be_behind() {
             self.follower.catch_up(&claim.sale).await?;
         }
-        self.admit(claim, self.now())
+        self.admit(claim, origin, self.now())
     }
 
-    async fn buy_through_servers(&self, admitted: Admitted) -> Result<Purchase, Failure> {
+    async fn buy_through_servers(&self, admitted: Admitted, origin: &Origin) -> Result<Purchase, Failure> {
         let (admitted, permit) = match &self.permits {
-            Some(permits) => self.pass_gate(permits, admitted).await?,
+            Some(permits) => self.pass_gate(permits, admitted, origin).await?,
             None => (admitted, None),
         };
         match &self.broker {
             Some(broker) if admitted.item().is_some() => self.enqueue(broker.as_ref(), admitted, permit).await,
-            _ => order_of(self.writer.claim(admitted)?.await?, None).map(Purchase::Order),
+            _ => self.decide(admitted).await,
+        }
+    }
+
+    async fn decide(&self, admitted: Admitted) -> Result<Purchase, Failure> {
+        let barred = admitted.barred().cloned();
+        match (self.writer.claim(admitted)?.await, barred) {
+            (Err(Failure::Refused(Refusal::NotFound(_))), Some(refusal)) => Err(refusal.into()),
+            (done, _) => order_of(done?, None).map(Purchase::Order),
         }
     }
 
@@ -88,6 +131,7 @@ impl Engine {
         &self,
         permits: &'a Permits,
         mut admitted: Admitted,
+        origin: &Origin,
     ) -> Result<(Admitted, Option<Permit<'a>>), Refusal> {
         let (give_up_at, mut pause) = (Instant::now() + PERMIT_WAIT_MAX, PERMIT_PAUSE_MIN);
         while let Some(request) = self.permit_request(&admitted) {
@@ -99,7 +143,7 @@ impl Engine {
             }
             sleep(pause).await;
             pause = PERMIT_PAUSE_MAX.min(pause * 2);
-            admitted = self.admit_afresh(admitted.claim()).await?;
+            admitted = self.admit_afresh(admitted.claim(), origin).await?;
         }
         Ok((admitted, None))
     }

@@ -1,6 +1,7 @@
 //! Every sale as this node last saw it, with the set of those who ordered in it.
 
 use std::{
+    collections::BTreeSet,
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering::SeqCst},
@@ -8,10 +9,11 @@ use std::{
     time::Duration,
 };
 
-use doorbuster_core::{Moment, Sale, SaleId, Tag};
-use doorbuster_ledger::BuyerTags;
+use doorbuster_core::{Moment, Roster, Sale, SaleId, Tag};
+use doorbuster_ledger::{BuyerTags, EntryChanges};
 use foldhash::{HashMap, HashSet};
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
+use tokio::sync::Notify;
 
 use super::feed::Unfed;
 
@@ -21,6 +23,9 @@ const AFTERMATH: Duration = Duration::from_secs(3600);
 #[derive(Default)]
 pub(super) struct Snapshots {
     sales: RwLock<HashMap<SaleId, RwLock<Snapshot>>>,
+    /// The current sales that have a line, or have had one.
+    with_lines: Mutex<BTreeSet<SaleId>>,
+    roster_wanted: Notify,
     /// Commits of unknown fate so far, and how many of them a poll has since covered.
     doubts_raised: AtomicU64,
     doubts_settled: AtomicU64,
@@ -32,6 +37,7 @@ pub(super) struct Snapshot {
     buyers: HashSet<Tag>,
     /// `buyers` holds those of the orders up to this place.
     pub places: i64,
+    pub roster: Roster,
 }
 
 impl Snapshots {
@@ -41,7 +47,7 @@ impl Snapshots {
 
     /// Advances the counts and the set in one step. What is older than the snapshot is ignored, so the writer and
     /// the follower need no order between them.
-    pub fn publish(&self, sale: Sale, buyers: Option<&BuyerTags>) {
+    pub fn publish(&self, sale: Sale, buyers: Option<&BuyerTags>, entries: &EntryChanges) {
         self.unfed.note(&sale);
         let sale = Arc::new(sale);
         let advance = |snapshot: &mut Snapshot| {
@@ -49,11 +55,25 @@ impl Snapshots {
                 snapshot.sale = sale.clone();
             }
             buyers.inspect(|buyers| snapshot.add(buyers));
+            if sale.rules.line.is_some() || sale.line.entries > 0 {
+                snapshot.roster.learn(&sale, entries.after, &entries.entries);
+                self.with_lines.lock().insert(sale.id.clone());
+                if snapshot.is_behind_line() || snapshot.roster.draw_to_arrange(&snapshot.sale).is_some() {
+                    self.roster_wanted.notify_one();
+                }
+            }
         };
         if let Some(snapshot) = self.sales.read().get(&sale.id) {
             return advance(&mut snapshot.write());
         }
-        let new = || RwLock::new(Snapshot { sale: sale.clone(), buyers: HashSet::default(), places: 0 });
+        let new = || {
+            RwLock::new(Snapshot {
+                sale: sale.clone(),
+                buyers: HashSet::default(),
+                places: 0,
+                roster: Roster::default(),
+            })
+        };
         advance(self.sales.write().entry(sale.id.clone()).or_insert_with(new).get_mut());
     }
 
@@ -61,6 +81,22 @@ impl Snapshots {
         if let Some(snapshot) = self.sales.read().get(id) {
             snapshot.write().add(buyers);
         }
+    }
+
+    pub fn edit_roster(&self, id: &SaleId, edit: impl FnOnce(&mut Roster, &Sale)) {
+        if let Some(snapshot) = self.sales.read().get(id) {
+            let Snapshot { roster, sale, .. } = &mut *snapshot.write();
+            edit(roster, sale);
+        }
+    }
+
+    pub fn with_lines(&self) -> Vec<SaleId> {
+        self.with_lines.lock().iter().cloned().collect()
+    }
+
+    /// Returns once a roster has fallen behind its line, or has a draw to be arranged by.
+    pub async fn roster_wanted(&self) {
+        self.roster_wanted.notified().await;
     }
 
     pub fn count(&self) -> usize {
@@ -75,12 +111,13 @@ impl Snapshots {
         current
     }
 
-    /// Frees the sets of sales that are long over. A keyed claim for one then goes on to the ledger.
+    /// Frees the sets and rosters of sales that are long over. A keyed claim for one then goes on to the ledger.
     pub fn forget_old_buyers(&self, now: Moment) {
         for snapshot in self.sales.read().values() {
             let mut snapshot = snapshot.write();
-            if snapshot.places > 0 && !is_current(&snapshot.sale, now) {
-                (snapshot.buyers, snapshot.places) = (HashSet::default(), 0);
+            if !is_current(&snapshot.sale, now) {
+                (snapshot.buyers, snapshot.places, snapshot.roster) = Default::default();
+                self.with_lines.lock().remove(&snapshot.sale.id);
             }
         }
     }
@@ -104,6 +141,10 @@ impl Snapshot {
     /// True of everyone until the set has caught up with the counts.
     pub fn may_have_ordered(&self, buyer: Tag) -> bool {
         self.places < self.sale.orders_placed || self.has_seen(buyer)
+    }
+
+    pub fn is_behind_line(&self) -> bool {
+        self.roster.changes() < self.sale.line.changes
     }
 
     pub fn has_seen(&self, buyer: Tag) -> bool {

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use base64::{Engine as _, engine::general_purpose::URL_SAFE_NO_PAD};
 use doorbuster_core::{BuyerId, Claim, Command, IdempotencyKey, Moment, Order, OrderId, Refusal, SaleId, Tag};
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep};
@@ -38,15 +37,13 @@ impl Engine {
         let verdicts = self.state.snapshots.read(&claim.sale, |snapshot| snapshot.sale.verdicts).unwrap_or(0);
         let (sale, key) = (claim.sale.clone(), claim.key.clone());
         let content = Content { sale, claim: claim.id, deadline: claim.deadline, verdicts, key };
-        let sealed = self.seals.seal(&["ticket", claim.buyer.as_str()], &content);
-        Ticket { text: URL_SAFE_NO_PAD.encode(sealed), deadline: claim.deadline }
+        Ticket { text: self.seals.seal_text(&["ticket", claim.buyer.as_str()], &content), deadline: claim.deadline }
     }
 
     /// Gives the order, or the ticket again if its claim is still queued after `wait`. Every final answer is a
     /// committed row, so it never changes.
     pub async fn redeem(&self, text: &str, buyer: &BuyerId, wait: Duration) -> Result<Purchase, Failure> {
-        let sealed = URL_SAFE_NO_PAD.decode(text).ok();
-        let content = sealed.and_then(|sealed| self.seals.open::<Content>(&["ticket", buyer.as_str()], &sealed));
+        let content = self.seals.open_text::<Content>(&["ticket", buyer.as_str()], text);
         let content = content.ok_or(Refusal::NotFound("ticket"))?;
         let (give_up_at, mut pause) = (Instant::now() + wait, PAUSE_MIN);
         loop {

@@ -1,7 +1,7 @@
 //! Takes all that is waiting to the ledger as one transaction, publishes the result, and then replies.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     hash::BuildHasher,
     pin::Pin,
     sync::Arc,
@@ -9,14 +9,14 @@ use std::{
 };
 
 use doorbuster_core::{Claim, Command, Done, Outcome, Refusal, SaleId, Tag};
-use doorbuster_ledger::{Batch, Fault, FaultKind, KnownBuyers};
+use doorbuster_ledger::{Batch, Fault, FaultKind, KnownBuyers, KnownEntries};
 use parking_lot::Mutex;
 use tokio::{
     sync::{Notify, oneshot},
     time::Instant,
 };
 
-use super::{Failure, State, pace::Pace, queue::Queue};
+use super::{Failure, State, pace::Pace, queue::Queue, snapshots::Snapshot};
 use crate::guard::Admitted;
 
 /// A sale always takes the same lane, so one that is slow to lock delays few others. SQLite has one writer.
@@ -40,6 +40,7 @@ impl Future for Answer {
 pub(super) struct Writer {
     state: Arc<State>,
     lanes: Vec<Lane>,
+    entropy: fn() -> [u8; 32],
 }
 
 struct Lane {
@@ -48,10 +49,10 @@ struct Lane {
 }
 
 impl Writer {
-    pub fn new(state: Arc<State>, queue_size: usize) -> Self {
+    pub fn new(state: Arc<State>, queue_size: usize, entropy: fn() -> [u8; 32]) -> Self {
         let lanes = if state.ledger.is_shared() { SHARED_LEDGER_LANES } else { 1 };
         let lane = |_| Lane { queue: Mutex::new(Queue::new(queue_size)), has_work: Notify::new() };
-        Self { state, lanes: (0..lanes).map(lane).collect() }
+        Self { state, lanes: (0..lanes).map(lane).collect(), entropy }
     }
 
     pub fn lanes(&self) -> usize {
@@ -60,7 +61,15 @@ impl Writer {
 
     /// Queues the claim at once. Dropping the answer withdraws it, if its batch has not begun.
     pub fn claim(&self, admitted: Admitted) -> Result<Answer, Refusal> {
-        self.submit_claim(admitted, Command::Claim)
+        match admitted.barred() {
+            Some(_) => self.submit_claim(admitted, |claim| Command::Replay(vec![claim])),
+            None => self.submit_claim(admitted, Command::Claim),
+        }
+    }
+
+    /// Entrants wait among their sale's claims, since they come as a crowd too.
+    pub fn join(&self, admitted: Admitted) -> Result<Answer, Refusal> {
+        self.submit_claim(admitted, Command::Join)
     }
 
     /// For a claim that the broker has, or may have: its outcome is recorded, so that it is decided once.
@@ -126,7 +135,8 @@ impl Writer {
         let mut parts = vec![(commands, replies)];
         let mut result = Ok(());
         while let Some((commands, mut replies)) = parts.pop().filter(|(commands, _)| !commands.is_empty()) {
-            let batch = Arc::new(Batch { known: self.known_buyers(&commands), commands });
+            let (known, known_entries) = (self.known_buyers(&commands), self.known_entries(&commands));
+            let batch = Arc::new(Batch { known, known_entries, entropy: (self.entropy)(), commands });
             match self.commit(batch.clone()).await {
                 Ok(outcomes) => {
                     for (reply, outcome) in replies.into_iter().zip(outcomes) {
@@ -168,7 +178,7 @@ impl Writer {
         metrics.batch_seconds.observe(began.elapsed().as_secs_f64());
         metrics.orders_placed.inc_by(decided.orders_placed as u64);
         for update in decided.sales {
-            snapshots.publish(update.sale, Some(&update.buyers));
+            snapshots.publish(update.sale, Some(&update.buyers), &update.entries);
         }
         Ok(decided.outcomes)
     }
@@ -187,6 +197,20 @@ impl Writer {
                 let returning = tags.into_iter().filter(|tag| snapshot.has_seen(*tag)).collect();
                 (sale.clone(), KnownBuyers { places: snapshot.places, returning })
             })
+        });
+        known.collect()
+    }
+
+    /// The ledger has no index of entries by buyer, so it is told which to read.
+    fn known_entries(&self, commands: &[Command]) -> BTreeMap<SaleId, KnownEntries> {
+        let sales: BTreeSet<_> = commands.iter().flat_map(Command::sales).collect();
+        let known = sales.into_iter().filter_map(|sale| {
+            self.state.snapshots.read(sale, |Snapshot { roster, .. }| {
+                let buyers = commands.iter().flat_map(Command::buyers).filter(|(of_sale, _)| *of_sale == sale);
+                let numbers = buyers.filter_map(|(_, buyer)| roster.number_of(buyer));
+                let changes = Some(roster.changes()).filter(|changes| *changes > 0)?;
+                Some((sale.clone(), KnownEntries { changes, numbers: numbers.collect() }))
+            })?
         });
         known.collect()
     }

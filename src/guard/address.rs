@@ -23,6 +23,13 @@ impl From<IpAddr> for Address {
     }
 }
 
+impl Address {
+    /// The range of this prefix length that holds it.
+    pub(super) fn range(self, prefix_length: u8) -> Option<IpNet> {
+        IpNet::new(self.0, prefix_length).ok().map(|range| range.trunc())
+    }
+}
+
 impl fmt::Display for Address {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{}{}", self.0, if self.0.is_ipv6() { "/64" } else { "" })

@@ -1,4 +1,4 @@
-//! Signs what leaves a node and must come back unchanged: queued claims, and their tickets.
+//! Signs what leaves a node and must come back unchanged: queued claims, tickets, challenges and passes.
 
 use aws_lc_rs::{constant_time::verify_slices_are_equal, hmac};
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
@@ -40,6 +40,11 @@ impl Seals {
 
     pub fn open_text<T: DeserializeOwned>(&self, context: &[&str], text: &str) -> Option<T> {
         self.open(context, &URL_SAFE_NO_PAD.decode(text).ok()?)
+    }
+
+    /// For a library that signs by itself. The first signs, and any may verify.
+    pub(super) fn secrets_for(&self, context: [&str; 3]) -> impl Iterator<Item = String> {
+        self.0.iter().map(move |key| URL_SAFE_NO_PAD.encode(sign(key, &context, &[])))
     }
 
     /// A key for a hash table, the same on every node.

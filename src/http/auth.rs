@@ -12,10 +12,16 @@ use doorbuster_ledger::Scope;
 use super::{Api, problem::Problem};
 use crate::{
     accounts::{Keyholder, SignIn, TOKEN_PREFIX},
-    guard::{Address, Identity},
+    guard::{Address, Identity, Origin},
 };
 
 pub(super) struct Buyer(pub BuyerId);
+
+/// A buyer, on a route where a sale's rules ask how they came.
+pub(super) struct Visitor(pub BuyerId, pub Origin);
+
+/// Anyone, on a route that costs enough to be limited by address.
+pub(super) struct Stranger;
 
 /// A full key, or on a route that only reads, a read-only key too.
 pub(super) struct Operator;
@@ -68,6 +74,25 @@ impl FromRequestParts<Arc<Api>> for Buyer {
     }
 }
 
+impl FromRequestParts<Arc<Api>> for Visitor {
+    type Rejection = Problem;
+
+    async fn from_request_parts(request: &mut Parts, api: &Arc<Api>) -> Result<Self, Problem> {
+        let peer = Peer::from_request_parts(request, api).await?;
+        Ok(api.visitor(&request.headers, peer, api.engine.now())?)
+    }
+}
+
+impl FromRequestParts<Arc<Api>> for Stranger {
+    type Rejection = Problem;
+
+    async fn from_request_parts(request: &mut Parts, api: &Arc<Api>) -> Result<Self, Problem> {
+        let peer = Peer::from_request_parts(request, api).await?;
+        api.rate_limits.check_stranger(api.address(&request.headers, peer), api.engine.now())?;
+        Ok(Self)
+    }
+}
+
 impl FromRequestParts<Arc<Api>> for Operator {
     type Rejection = Problem;
 
@@ -109,6 +134,11 @@ impl Api {
         let identity = verified.map_err(|refusal| self.turn_away(headers, peer, refusal))?;
         self.rate_limits.check_buyer(&identity.buyer, now)?;
         Ok(identity)
+    }
+
+    pub(super) fn visitor(&self, headers: &HeaderMap, peer: Peer, now: Moment) -> Result<Visitor, Refusal> {
+        let Identity { buyer, is_in_app, .. } = self.buyer(headers, peer, now)?;
+        Ok(Visitor(buyer, Origin { address: Some(self.address(headers, peer)), is_in_app, pass: None }))
     }
 
     pub(super) fn keyholder(&self, headers: &HeaderMap) -> Result<Keyholder, Refusal> {

@@ -16,12 +16,17 @@ use super::problem::Problem;
 
 /// Room for a sale of 1,000 items.
 const OPERATOR_BODY_BYTES_MAX: usize = 1 << 20;
+/// Room for the largest metadata, however it is spaced.
+const BUYER_BODY_BYTES_MAX: usize = 16 * 1024;
 pub(super) const BODY_TIME_MAX: Duration = Duration::from_secs(10);
 const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 const SMALL_BODY_BYTES_MAX: usize = 16 * 1024;
 
 /// An operator's JSON body.
 pub(super) struct JsonBody<T>(pub T);
+
+/// A buyer's JSON body, which may be left out.
+pub(super) struct BuyerBody<T>(pub T);
 
 /// The one parameter in the route's path.
 pub(super) struct Id<T>(pub T);
@@ -48,6 +53,21 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for JsonBody<T> {
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
         Ok(Self(parse_json(&read_body(request.into_body(), OPERATOR_BODY_BYTES_MAX).await?)?))
+    }
+}
+
+impl<T: DeserializeOwned + Default, S: Sync> FromRequest<S> for BuyerBody<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
+        Self::read(request.into_body()).await
+    }
+}
+
+impl<T: DeserializeOwned + Default> BuyerBody<T> {
+    pub async fn read(body: impl Body<Error: std::error::Error + Send + Sync + 'static>) -> Result<Self, Problem> {
+        let json = read_body(body, BUYER_BODY_BYTES_MAX).await?;
+        Ok(Self(if json.trim_ascii().is_empty() { T::default() } else { parse_json(&json)? }))
     }
 }
 

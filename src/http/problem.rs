@@ -11,7 +11,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use bytes::Bytes;
-use doorbuster_core::{Moment, Order, Refusal};
+use doorbuster_core::{Moment, Order, Refusal, WebAddress};
 use doorbuster_ledger::Fault;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -52,6 +52,12 @@ pub(super) struct ProblemDocument<'a> {
     /// With `not_started`.
     #[serde(skip_serializing_if = "Option::is_none")]
     starts_at: Option<Moment>,
+    /// With `members_only`, if the pre-sale ends.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    until: Option<Moment>,
+    /// With `app_only`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    download_url: Option<&'a WebAddress>,
 }
 
 impl From<Refusal> for Problem {
@@ -72,7 +78,12 @@ impl Problem {
             Self::Engine(Failure::Refused(refusal)) => {
                 let status = match refusal {
                     Refusal::Unauthorized(_) => StatusCode::UNAUTHORIZED,
-                    Refusal::Forbidden(_) => StatusCode::FORBIDDEN,
+                    Refusal::Forbidden(_)
+                    | Refusal::Denied
+                    | Refusal::MembersOnly { .. }
+                    | Refusal::AppOnly { .. }
+                    | Refusal::PassRequired
+                    | Refusal::ChallengeFailed(_) => StatusCode::FORBIDDEN,
                     Refusal::NotFound(_) => StatusCode::NOT_FOUND,
                     Refusal::Invalid { .. } | Refusal::KeyReused(_) => StatusCode::UNPROCESSABLE_ENTITY,
                     Refusal::RateLimited { .. } => StatusCode::TOO_MANY_REQUESTS,
@@ -99,12 +110,18 @@ impl Problem {
             field: None,
             orders: None,
             starts_at: None,
+            until: None,
+            download_url: None,
         };
         match self {
             Self::Engine(Failure::Refused(Refusal::Invalid { field, .. })) => document.field = Some(field),
             Self::Engine(Failure::Refused(Refusal::KeyReused(field))) => document.field = Some(field),
             Self::Engine(Failure::Refused(Refusal::LimitReached { orders })) => document.orders = Some(orders),
             Self::Engine(Failure::Refused(Refusal::NotStarted { starts_at })) => document.starts_at = Some(*starts_at),
+            Self::Engine(Failure::Refused(Refusal::MembersOnly { until })) => document.until = *until,
+            Self::Engine(Failure::Refused(Refusal::AppOnly { download_url })) => {
+                document.download_url = Some(download_url);
+            }
             Self::TooLarge { .. } | Self::IncompleteBody => document.field = Some("body"),
             _ => {}
         }
@@ -120,7 +137,10 @@ impl IntoResponse for Problem {
             _ => self.render().into(),
         };
         let mut response = respond(status, MEDIA_TYPE, body);
-        if let Self::Engine(Failure::Refused(Refusal::RateLimited { retry_after_seconds })) = self {
+        if let Self::Engine(Failure::Refused(
+            Refusal::RateLimited { retry_after_seconds } | Refusal::NotAdmitted { retry_after_seconds },
+        )) = self
+        {
             response.headers_mut().insert(RETRY_AFTER, retry_after_seconds.into());
         }
         let (name, value) = match status {

@@ -6,7 +6,10 @@ use axum::{
     Router,
     body::Body,
     extract::{MatchedPath, Request},
-    http::header::{CACHE_CONTROL, CONTENT_TYPE, HeaderValue},
+    http::{
+        Method,
+        header::{CACHE_CONTROL, CONTENT_TYPE, HeaderValue},
+    },
     middleware::{self, Next},
     response::{IntoResponse, Response},
     routing::get,
@@ -37,7 +40,7 @@ use super::{
 #[openapi(info(title = "Doorbuster"), components(schemas(ProblemDocument)))]
 struct Document;
 
-/// Answers requests: a purchase directly, since the router would add a sixth to its cost, and the rest through it.
+/// Answers requests: a crowd's directly, since the router would add a sixth to their cost, and the rest through it.
 pub(super) struct Front {
     pub api: Arc<Api>,
     router: Router,
@@ -58,9 +61,15 @@ impl Front {
 
     pub async fn answer(&self, mut request: hyper::Request<Incoming>, peer: Peer) -> Response {
         let crossing = self.api.cors.crossing(&request);
-        let sale = buyer::sale_of_purchase(request.method(), request.uri().path()).filter(|_| self.api.serves_api);
-        let mut response = if sale.is_some() {
-            buyer::purchase(&self.api, sale, request, peer).await
+        // Any other spelling of these paths reaches the same code through the router.
+        let sale_of = |method, last_part| {
+            let sale = request.uri().path().strip_prefix("/v1/sales/")?.strip_suffix(last_part)?;
+            (request.method() == method && self.api.serves_api).then(|| sale.parse().ok())?
+        };
+        let mut response = if let Some(sale) = sale_of(Method::POST, "/orders") {
+            buyer::purchase(&self.api, Some(sale), None, request, peer).await
+        } else if let Some(sale) = sale_of(Method::GET, "/line") {
+            buyer::place_ahead_of_router(&self.api, &sale, request.headers(), peer).await
         } else if let Some(preflight) = crossing.as_ref().and_then(Crossing::preflight) {
             preflight
         } else {

@@ -60,15 +60,22 @@ async fn time(api: State) -> Json<Time> {
 async fn metrics(_: Operator, api: State) -> impl IntoResponse {
     let mut sales = api.engine.current_sales();
     sales.sort_by_key(|sale| std::cmp::Reverse(sale.changed_at));
-    let items = sales.iter().flat_map(|sale| sale.items.iter().map(move |item| (sale, item))).take(ITEMS_SHOWN_MAX);
-    let units = items.flat_map(|(sale, item)| {
-        let counts = [("available", item.available()), ("held", Some(item.held)), ("sold", Some(item.sold))];
+    let items = sales.iter().flat_map(|sale| sale.items.iter().enumerate().map(move |item| (sale, item)));
+    let units = items.take(ITEMS_SHOWN_MAX).flat_map(|(sale, (position, item))| {
+        let demand = sale.rules.line.as_ref().map(|_| sale.demand(position));
+        let counts = [
+            ("available", item.available()),
+            ("held", Some(item.held)),
+            ("sold", Some(item.sold)),
+            ("wanted", demand.map(|demand| demand.wanted)),
+            ("reserved", demand.map(|demand| demand.reserved)),
+        ];
         counts.into_iter().filter_map(|(state, count)| {
             Some(([("sale", sale.id.to_string()), ("sku", item.sku.to_string()), ("state", state.to_owned())], count?))
         })
     });
     let mut readings = Readings::default();
-    readings.add_each("item_units", "Available, held and sold units of current sales", units);
+    readings.add_each("item_units", "Units of current sales, and those that their lines ask for", units);
     if let Some(gate) = api.engine.gate() {
         readings.add("redis_up", "1 while this node is connected to Redis", gate.is_up().into());
     }

@@ -11,6 +11,7 @@ mod mail;
 mod notices;
 mod publishing;
 mod rate_sharing;
+mod turns;
 
 use std::sync::Arc;
 
@@ -69,6 +70,7 @@ async fn run_leased<More: Future>(engine: &Engine, mut holds_lease: watch::Recei
         let jobs = async {
             tokio::join!(
                 expiry::run(engine),
+                turns::run(engine),
                 gate_resets::run(engine),
                 folding::run(engine),
                 engine.keep_feed(),

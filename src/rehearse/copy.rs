@@ -3,34 +3,36 @@
 use std::time::Duration;
 
 use anyhow::Context;
-use doorbuster_core::{Clock, ItemTerms, SaleId, SaleTerms};
+use doorbuster_core::{ItemTerms, SaleId, SaleTerms};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::{
-    Interrupted,
-    venue::{LIFE, Venue},
-};
-use crate::{clock::SystemClock, http::SaleCounts};
+use super::{Crowd, Interrupted, venue::Venue, waiting_room};
+use crate::http::SaleCounts;
 
 /// How long a server that does not answer may hold up Ctrl-C.
 const GRACE: Duration = Duration::from_secs(10);
 
-pub(super) async fn open(venue: &Venue, original: &SaleCounts, stop: &CancellationToken) -> anyhow::Result<SaleCounts> {
+pub(super) async fn open(
+    venue: &Venue,
+    original: &SaleCounts,
+    crowd: Crowd,
+    stop: &CancellationToken,
+) -> anyhow::Result<SaleCounts> {
     let items = original.items.iter();
     let terms = SaleTerms {
         id: format!("rehearsal-{:016x}", rand::random::<u64>()).parse()?,
         name: original.name.clone(),
         currency: original.currency,
         starts_at: None,
-        // Even a rehearsal that is killed outright leaves nothing open for good.
-        ends_at: Some(SystemClock.now() + LIFE),
+        ends_at: None,
         per_buyer_limit: original.per_buyer_limit,
         hold_seconds: original.hold_seconds,
         rehearsal: true,
-        rules: Default::default(),
+        rules: original.rules.clone(),
         items: items.map(|item| ItemTerms { sku: item.sku.clone(), price: item.price, stock: item.stock }).collect(),
     };
+    let terms = waiting_room::staged(terms, crowd);
     // Dropping the request at once could let the copy appear after the attempt to end it.
     let out_of_patience = async {
         stop.cancelled().await;

@@ -6,6 +6,8 @@ use serde::Serialize;
 
 use super::Schedule;
 
+/// A script sends each of its requests this often.
+pub(super) const SCRIPT_REPEATS: usize = 100;
 const WALK_AWAY_PERCENT_USUAL: u32 = 20;
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -15,6 +17,10 @@ pub struct Crowd {
     /// Without one, each buyer comes as soon as a connection is free.
     pub schedule: Option<Schedule>,
     pub shares: Shares,
+    /// How many of the buyers are scripts. They are the first to come.
+    pub scripts: u64,
+    /// Gives the sale a waiting room, whatever line it has.
+    pub waiting_room: bool,
     pub seed: u64,
 }
 
@@ -91,7 +97,15 @@ mod tests {
     fn habits_follow_the_shares_and_the_seed() {
         let shares = Shares::new(10, Some(50), 30, None).unwrap();
         let habits = |seed| -> Vec<_> {
-            let crowd = Crowd { buyers: 100_000, connections: 1, schedule: None, shares, seed };
+            let crowd = Crowd {
+                buyers: 100_000,
+                connections: 1,
+                schedule: None,
+                shares,
+                scripts: 0,
+                waiting_room: false,
+                seed,
+            };
             (0..crowd.buyers).map(|number| crowd.habits(number, 4)).collect()
         };
         let percent = |has: fn(&Habits) -> bool| (habits(7).into_iter().filter(has).count() + 500) / 1000;

@@ -13,6 +13,7 @@ mod rush;
 mod tally;
 mod timeline;
 mod venue;
+mod waiting_room;
 
 use std::path::Path;
 
@@ -44,7 +45,7 @@ pub async fn on_own_server(
     let mut server = OwnServer::spawn(program)?;
     let rehearsal = until(stop, async {
         let venue = server.venue().await?;
-        let sale = venue.admin().create_sale(&SaleTerms { starts_at: None, ends_at: None, ..terms }).await?;
+        let sale = venue.admin().create_sale(&waiting_room::staged(terms, crowd)).await?;
         play(&venue, &sale, crowd).await
     });
     let (report, peak_bytes) = (rehearsal.await, server.peak_memory_bytes());
@@ -62,7 +63,7 @@ pub async fn on_copy(
     stop: &CancellationToken,
 ) -> anyhow::Result<Report> {
     let read = async { venue.admin().sale(original).await.with_context(|| format!("cannot read the sale {original}")) };
-    let copy = copy::open(venue, &until(stop, read).await?, stop).await?;
+    let copy = copy::open(venue, &until(stop, read).await?, crowd, stop).await?;
     match until(stop, play(venue, &copy, crowd)).await {
         Ok(report) => Ok(Report { copy_of: Some(original.clone()), ..report }),
         Err(error) => {

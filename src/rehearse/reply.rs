@@ -9,9 +9,12 @@ use hyper::{
 };
 use serde::Deserialize;
 
+use super::tally::Step;
 use crate::client::OrderSummary;
 
 pub(super) const SOLD_OUT: &str = "sold_out";
+/// The refusals that say that others have the units.
+pub(super) const NOTHING_TO_HAVE: [&str; 2] = [SOLD_OUT, "turn_required"];
 /// Stands for the code of an answer that is not one of Doorbuster's.
 pub(super) const UNREADABLE: &str = "unreadable";
 const CODE_BYTES_MAX: usize = 40;
@@ -22,6 +25,8 @@ pub(super) type Code = Cow<'static, str>;
 
 pub(super) enum Reply {
     Order(Box<OrderSummary>),
+    /// In a line.
+    Place,
     Ticket {
         location: Option<String>,
     },
@@ -40,12 +45,13 @@ struct Problem<'a> {
 }
 
 impl Reply {
-    pub fn read(answer: &Response<Bytes>) -> Self {
+    pub fn read(step: Step, answer: &Response<Bytes>) -> Self {
         let header = |name| answer.headers().get(name)?.to_str().ok();
         match answer.status() {
-            StatusCode::OK | StatusCode::CREATED => {
-                serde_json::from_slice(answer.body()).map_or(Self::lost(UNREADABLE), Self::Order)
-            }
+            StatusCode::OK | StatusCode::CREATED => match step {
+                Step::Join => Self::Place,
+                _ => serde_json::from_slice(answer.body()).map_or(Self::lost(UNREADABLE), Self::Order),
+            },
             StatusCode::ACCEPTED => Self::Ticket { location: header(LOCATION).map(str::to_owned) },
             status if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS => {
                 let code = code_of(answer.body());
@@ -66,6 +72,7 @@ impl Reply {
     pub fn code(&self) -> &str {
         match self {
             Self::Order(order) => order.status.into(),
+            Self::Place => "in_line",
             Self::Ticket { .. } => "queued",
             Self::Refused(code) | Self::TryAgain { code, .. } => code,
         }

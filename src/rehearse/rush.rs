@@ -23,6 +23,7 @@ use super::{
     buyer::{Script, Seat},
     link::Node,
     tally::Tally,
+    waiting_room,
 };
 use crate::http::SaleCounts;
 
@@ -30,7 +31,15 @@ use crate::http::SaleCounts;
 const THREADS_MAX: usize = 8;
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 
+/// What every buyer does in one pass over the crowd.
+#[derive(Clone, Copy)]
+enum Errand {
+    Join,
+    Buy,
+}
+
 struct Rush {
+    errand: Errand,
     script: Arc<Script>,
     nodes: Vec<Arc<Node>>,
     seated: Barrier,
@@ -40,9 +49,22 @@ struct Rush {
 
 /// Dropping the future stops the crowd.
 pub(super) async fn run(venue: &Venue, sale: &SaleCounts, crowd: Crowd) -> anyhow::Result<Tally> {
-    let seats = crowd.connections as usize;
     let script = Arc::new(Script::new(crowd, sale, venue.passes.clone()));
+    let mut elapsed = Duration::ZERO;
+    if waiting_room::draws(&sale.rules) {
+        elapsed = send_in(Errand::Join, venue, &script).await?;
+        let drawn_in = waiting_room::open(venue, &sale.id).await?;
+        script.tally.lock().drawn_in = Some(drawn_in);
+    }
+    elapsed += send_in(Errand::Buy, venue, &script).await?;
+    let tally = std::mem::replace(&mut *script.tally.lock(), Tally::new(0));
+    Ok(Tally { elapsed, ..tally })
+}
+
+async fn send_in(errand: Errand, venue: &Venue, script: &Arc<Script>) -> anyhow::Result<Duration> {
+    let seats = script.crowd.connections as usize;
     let rush = Arc::new(Rush {
+        errand,
         script: script.clone(),
         nodes: venue.nodes.clone(),
         seated: Barrier::new(seats),
@@ -63,11 +85,9 @@ pub(super) async fn run(venue: &Venue, sale: &SaleCounts, crowd: Crowd) -> anyho
     }
     tokio::select! {
         finished = finish(lanes) => finished?,
-        () = show_progress(&script) => {}
+        () = show_progress(&rush) => {}
     }
-    let mut tally = std::mem::replace(&mut *script.tally.lock(), Tally::new(0));
-    tally.elapsed = rush.start.get().context("the crowd never started")?.elapsed();
-    Ok(tally)
+    Ok(rush.start.get().context("the crowd never started")?.elapsed())
 }
 
 impl Rush {
@@ -85,7 +105,10 @@ impl Rush {
             if buyer >= buyers {
                 return Ok(());
             }
-            seat.visit(buyer, start).await;
+            match self.errand {
+                Errand::Join => seat.join(buyer).await,
+                Errand::Buy => seat.visit(buyer, start).await,
+            }
             // Against a server that has gone, the rest would take days to give up one by one.
             if self.script.tally.lock().undecided_in_a_row >= u64::from(connections) {
                 self.next_buyer.fetch_max(buyers, Relaxed);
@@ -102,17 +125,13 @@ async fn finish(mut tasks: JoinSet<anyhow::Result<()>>) -> anyhow::Result<()> {
 }
 
 /// The bar goes to standard error, and only if that is a terminal. This never returns.
-async fn show_progress(script: &Script) {
+async fn show_progress(Rush { script, next_buyer, .. }: &Rush) {
     let style = ProgressStyle::with_template("{wide_bar:.red/dim} {human_pos} of {human_len} buyers, {msg}, {elapsed}");
     let style = style.expect("the template is valid").progress_chars("━╸─");
     let bar = ProgressBar::new(script.crowd.buyers).with_style(style).with_finish(ProgressFinish::AndClear);
     loop {
-        let (visits, orders) = {
-            let tally = script.tally.lock();
-            (tally.visits(), tally.winners.len() as u64)
-        };
-        bar.set_message(format!("{} orders", HumanCount(orders)));
-        bar.set_position(visits);
+        bar.set_message(format!("{} orders", HumanCount(script.tally.lock().winners.len() as u64)));
+        bar.set_position(next_buyer.load(Relaxed).min(script.crowd.buyers));
         sleep(PROGRESS_INTERVAL).await;
     }
 }

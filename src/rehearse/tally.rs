@@ -8,7 +8,7 @@ use hdrhistogram::Histogram;
 use serde::Serialize;
 
 use super::{
-    reply::{Reply, SOLD_OUT, UNREADABLE},
+    reply::{NOTHING_TO_HAVE, Reply, UNREADABLE},
     timeline::Timeline,
 };
 use crate::client::OrderSummary;
@@ -39,14 +39,21 @@ pub(super) struct Tally {
     pub wrong_replays: Offences,
     /// Payments and cancellations that failed for no good reason.
     pub unsettled: Offences,
+    /// Buyers who asked for a place in line and got none.
+    pub shut_out: Offences,
+    /// Orders that scripts won.
+    pub script_orders: u64,
     pub first_breakage: Option<String>,
     pub undecided_in_a_row: u64,
+    /// From opening the sale until every unit was set aside for a turn.
+    pub drawn_in: Option<Duration>,
     pub elapsed: Duration,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Step {
+    Join,
     Buy,
     Retry,
     Poll,
@@ -113,8 +120,11 @@ impl Tally {
             replays: 0,
             wrong_replays: Offences::default(),
             unsettled: Offences::default(),
+            shut_out: Offences::default(),
+            script_orders: 0,
             first_breakage: None,
             undecided_in_a_row: 0,
+            drawn_in: None,
             elapsed: Duration::ZERO,
         }
     }
@@ -136,7 +146,7 @@ impl Tally {
             Reply::Order(same) if same.id == first.id => {}
             Reply::Order(other) => self.wrong_replays.add(|| format!("order {} came back as {}", first.id, other.id)),
             Reply::Refused(code) => self.wrong_replays.add(|| format!("order {} came back as {code}", first.id)),
-            Reply::Ticket { .. } | Reply::TryAgain { .. } => return,
+            Reply::Place | Reply::Ticket { .. } | Reply::TryAgain { .. } => return,
         }
         self.replays += 1;
     }
@@ -146,7 +156,7 @@ impl Tally {
         let (outcome, latencies) = match &reply {
             Reply::Order(_) => (ORDERED, Some(&mut self.order_micros)),
             Reply::Refused(code) => (&**code, Some(&mut self.refusal_micros)),
-            Reply::Ticket { .. } | Reply::TryAgain { .. } => (GAVE_UP, None),
+            Reply::Place | Reply::Ticket { .. } | Reply::TryAgain { .. } => (GAVE_UP, None),
         };
         match latencies {
             Some(latencies) => {
@@ -162,7 +172,7 @@ impl Tally {
         }
         let demand = &mut self.demand[item];
         demand.buyers += 1;
-        if outcome == SOLD_OUT {
+        if NOTHING_TO_HAVE.contains(&outcome) {
             demand.told_sold_out += 1;
             demand.first_sold_out.get_or_insert(answered);
         }
@@ -189,6 +199,7 @@ impl Tally {
 impl Step {
     pub fn name(self) -> &'static str {
         match self {
+            Self::Join => "join",
             Self::Buy => "buy",
             Self::Retry => "retry",
             Self::Poll => "poll",

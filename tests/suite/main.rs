@@ -10,6 +10,7 @@ mod binary;
 mod cluster;
 mod engine;
 mod events;
+mod fairness;
 #[cfg(feature = "system-tests")]
 mod faults;
 #[cfg(feature = "system-tests")]

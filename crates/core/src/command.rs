@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BuyerId, IdempotencyKey, Metadata, Moment, Order, OrderId, PaymentReport, ProviderCommand, Quantity, RefundReport,
-    Refusal, Sale, SaleEdit, SaleId, SaleTerms, Sku, StockDelta,
+    BuyerId, Entry, IdempotencyKey, LineCommand, Metadata, Moment, Order, OrderId, PaymentReport, ProviderCommand,
+    Quantity, RefundReport, Refusal, Sale, SaleEdit, SaleId, SaleTerms, Sku, StockDelta, Tag,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -13,6 +13,11 @@ pub enum Command {
     /// One buyer's claims, with rising ids, placed as one checkout or not at all. The first one's id and key stand
     /// for it.
     ClaimTogether(Vec<Claim>),
+    /// Claims that a guard has refused. They get the orders that their key has made, or else `not_found`.
+    Replay(Vec<Claim>),
+    /// Asks for a place in the sale's line instead of an order.
+    Join(Claim),
+    Line(SaleId, LineCommand),
     /// A claim that may arrive again, so its outcome is recorded under its id, whatever it is.
     Queued(Claim),
     /// Records `timed_out` for a queued claim, unless it has an outcome or its buyer's key has made an order.
@@ -45,6 +50,9 @@ pub struct Claim {
     pub wish: Wish,
     pub key: Option<IdempotencyKey>,
     pub deadline: Moment,
+    /// Set while the sale caps orders per address.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub address: Option<Tag>,
 }
 
 /// The orders that were placed together. That never changes, so it can be read before any lock is taken.
@@ -90,24 +98,38 @@ pub enum Done {
     /// The orders of a checkout, as they are now.
     Orders(Vec<Order>),
     Sale(Box<Sale>),
+    Entries(Vec<Entry>),
 }
 
 impl Command {
     pub fn claims(&self) -> &[Claim] {
         match self {
-            Self::Claim(claim) | Self::Queued(claim) => std::slice::from_ref(claim),
-            Self::ClaimTogether(claims) => claims,
+            Self::Claim(claim) | Self::Queued(claim) | Self::Join(claim) => std::slice::from_ref(claim),
+            Self::ClaimTogether(claims) | Self::Replay(claims) => claims,
             _ => &[],
         }
+    }
+
+    /// Those whose entries in a line it may need, each with the sale.
+    pub fn buyers(&self) -> impl Iterator<Item = (&SaleId, &BuyerId)> {
+        let named = match self {
+            Self::Line(sale, LineCommand::Leave(buyer)) => Some((sale, std::slice::from_ref(buyer))),
+            Self::Line(sale, LineCommand::Strike(buyers, _)) => Some((sale, &buyers[..])),
+            _ => None,
+        };
+        let named = named.into_iter().flat_map(|(sale, buyers)| buyers.iter().map(move |buyer| (sale, buyer)));
+        self.claims().iter().map(|claim| (&claim.sale, &claim.buyer)).chain(named)
     }
 
     /// The sales that must be locked for it. One may be named twice.
     pub fn sales(&self) -> impl Iterator<Item = &SaleId> {
         let (sale, orders) = match self {
-            Self::Claim(_) | Self::ClaimTogether(_) | Self::Queued(_) => (None, &[][..]),
+            Self::Claim(_) | Self::ClaimTogether(_) | Self::Queued(_) | Self::Replay(_) | Self::Join(_) => {
+                (None, &[][..])
+            }
             Self::Checkout(checkout, _) => (None, &checkout.orders[..]),
             Self::CreateSale(terms) => (Some(&terms.id), &[][..]),
-            Self::Sale(sale, _) | Self::TimeOut(sale, ..) => (Some(sale), &[][..]),
+            Self::Sale(sale, _) | Self::TimeOut(sale, ..) | Self::Line(sale, _) => (Some(sale), &[][..]),
         };
         self.claims().iter().map(|claim| &claim.sale).chain(sale).chain(orders.iter().map(|(sale, _)| sale))
     }

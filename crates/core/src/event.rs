@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr};
 
-use crate::{OrderId, OrderStatus, Reference};
+use crate::{OrderId, OrderStatus, Reference, Turn};
 
 /// An event names only what can change; the rest of its order is in the order's row.
 ///
@@ -15,6 +15,7 @@ pub enum Event {
     Order(OrderId, OrderStatus, i64),
     /// This checkout's payment with this reference is owed back.
     RefundDue(OrderId, Reference),
+    Turn(Box<Turn>),
 }
 
 macro_rules! event_types {
@@ -35,6 +36,7 @@ event_types! {
     OrderExpired = "order.expired",
     OrderRefunded = "order.refunded",
     PaymentRefundDue = "payment.refund_due",
+    LineTurn = "line.turn",
 }
 
 impl From<OrderStatus> for EventType {

@@ -3,11 +3,14 @@
 //! The ledger loads what a batch touches into [`Books`], applies each [`Command`], and saves the [`Changes`].
 
 mod account;
+mod admission;
 mod books;
 mod charge;
 mod command;
 mod currency;
 mod event;
+mod line;
+mod lists;
 mod metadata;
 mod moment;
 mod names;
@@ -17,11 +20,13 @@ mod payment;
 mod refusal;
 mod rules;
 mod sale;
+mod seed;
 mod tag;
 mod terms;
 mod verdict;
 
 pub use account::{AccountId, Email, Language};
+pub use admission::{Admission, AdmissionRule};
 pub use books::{Books, Changes, SaleChange};
 pub use charge::{
     CLOSE_WAIT, Charge, ChargeId, ChargeNews, ChargeStatus, Handoff, PaymentMethod, ProviderCommand, ProviderName,
@@ -30,15 +35,24 @@ pub use charge::{
 pub use command::{Checkout, CheckoutCommand, Claim, Command, Done, Outcome, Restock, SaleCommand, Wish};
 pub use currency::Currency;
 pub use event::{Event, EventType};
+pub use line::{
+    Demand, Draw, DrawRecord, Entry, EntryStatus, LineCommand, LineKind, LineRule, LineState, Place, PlaceStatus,
+    PublishedEntry, Roster, Turn,
+};
+pub use lists::{AddressRange, ListEntry, ListEntryFields, ListMember};
 pub use metadata::Metadata;
 pub use moment::{Clock, Moment};
-pub use names::{BuyerId, IdempotencyKey, KeyName, ListName, Reference, SaleId, SaleName, Sku, WebAddress};
-pub use numbers::{AddressLimit, BuyerLimit, HoldSeconds, Money, OrderId, Quantity, Stock, StockDelta};
+pub use names::{BuyerId, IdempotencyKey, KeyName, ListName, Note, Reference, SaleId, SaleName, Sku, WebAddress};
+pub use numbers::{
+    AddressLimit, BuyerLimit, ChallengeWork, CrowdSize, DoublingSeconds, HoldSeconds, Money, OrderId, Quantity, Stock,
+    StockDelta, StockMultiple,
+};
 pub use order::{Order, OrderStatus};
 pub use payment::{Payment, PaymentReport, PaymentStatus, Refund, RefundReport, RefundStatus, owed};
 pub use refusal::{BadValue, Refusal, RefusalCode};
-pub use rules::{AllowList, AppOnly, Rules, RulesEdit};
+pub use rules::{AllowList, AppOnly, ChallengeRule, Rules, RulesEdit};
 pub use sale::{Item, Phase, Sale, Switch};
+pub use seed::Seed;
 pub use tag::Tag;
 pub use terms::{ItemEdit, ItemTerms, SaleEdit, SaleTerms};
 pub use verdict::Verdict;

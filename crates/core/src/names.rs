@@ -81,6 +81,10 @@ name!(
     Reference, 255, is_printable, "text with no control characters", "^[^\\x00-\\x1f\\x7f-\\x9f]{1,255}$"
 );
 name!(
+    /// An operator's reason, for other operators.
+    Note, 255, is_printable, "text with no control characters", "^[^\\x00-\\x1f\\x7f-\\x9f]{1,255}$"
+);
+name!(
     /// The name of a list of buyers and addresses, which stands in URLs unescaped.
     ListName, 64, is_path_segment, "ASCII letters, digits, `-`, `_` and `.`, starting with a letter or digit",
     "^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use crate::BadValue;
 
 macro_rules! number {
-    ($(#[$doc:meta])* $name:ident, $min:literal, $max:literal) => {
+    ($(#[$doc:meta])* $name:ident, $min:literal, $max:literal $(, usually $usual:literal)?) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
         pub struct $name(i64);
@@ -20,6 +20,12 @@ macro_rules! number {
                 self.0
             }
         }
+
+        $(impl Default for $name {
+            fn default() -> Self {
+                Self($usual)
+            }
+        })?
 
         impl TryFrom<i64> for $name {
             type Error = BadValue;
@@ -67,7 +73,7 @@ number!(
 );
 number!(
     /// Units in one order.
-    Quantity, 1, 10000
+    Quantity, 1, 10000, usually 1
 );
 number!(
     /// Units of an item, sold ones included.
@@ -79,7 +85,7 @@ number!(
 );
 number!(
     /// The held and paid units that one buyer may have in a sale.
-    BuyerLimit, 1, 1000000
+    BuyerLimit, 1, 1000000, usually 1
 );
 number!(
     /// The held and paid orders that one address may have in a sale.
@@ -87,7 +93,23 @@ number!(
 );
 number!(
     /// How long a winner has to pay: at most 30 days.
-    HoldSeconds, 1, 2592000
+    HoldSeconds, 1, 2592000, usually 900
+);
+number!(
+    /// Buyers admitted for each unit on offer.
+    StockMultiple, 1, 1000000
+);
+number!(
+    /// Buyers who are expected at a sale's start.
+    CrowdSize, 1, 1000000000
+);
+number!(
+    /// How long the admitted share takes to double.
+    DoublingSeconds, 1, 86400, usually 5
+);
+number!(
+    /// The most keys that a buyer's device must derive, at 1,000 rounds of PBKDF2 each.
+    ChallengeWork, 2, 1000000, usually 2000
 );
 
 impl Money {
@@ -99,24 +121,6 @@ impl Money {
 
     pub fn plus(self, other: Self) -> Option<Self> {
         (self.0 + other.0).try_into().ok()
-    }
-}
-
-impl Default for Quantity {
-    fn default() -> Self {
-        Self(1)
-    }
-}
-
-impl Default for BuyerLimit {
-    fn default() -> Self {
-        Self(1)
-    }
-}
-
-impl Default for HoldSeconds {
-    fn default() -> Self {
-        Self(15 * 60)
     }
 }
 

@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr};
 
-use crate::{BuyerId, BuyerLimit, Currency, IdempotencyKey, Metadata, Moment, Money, OrderId, Quantity, SaleId, Sku};
+use crate::{
+    BuyerId, BuyerLimit, Currency, IdempotencyKey, Metadata, Moment, Money, OrderId, Quantity, SaleId, Sku, Tag,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
@@ -42,6 +44,9 @@ pub struct Order {
     /// The limit in force when the order was placed or revived, which the audit holds it to.
     #[serde(skip)]
     pub buyer_limit: Option<BuyerLimit>,
+    /// Where it was placed from, if the sale capped orders per address then.
+    #[serde(skip)]
+    pub address: Option<Tag>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, EnumString, IntoStaticStr)]

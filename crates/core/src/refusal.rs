@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use strum::{EnumCount, EnumDiscriminants, IntoStaticStr, VariantArray};
 
-use crate::{Moment, Order};
+use crate::{Moment, Order, WebAddress};
 
 /// A value that its type does not allow. The message completes a sentence that starts with the field's name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -60,6 +60,24 @@ pub enum Refusal {
     TimedOut,
     #[error("the order would take the buyer past the sale's limit")]
     LimitReached { orders: Vec<Order> },
+    #[error("this buyer or address may not take part")]
+    Denied,
+    #[error("the sale is for members only")]
+    MembersOnly { until: Option<Moment> },
+    #[error("the sale is in the app only")]
+    AppOnly { download_url: WebAddress },
+    #[error("buy at your own address, which the sale's `passes` route gives and which lasts two minutes")]
+    PassRequired,
+    #[error("{0}")]
+    ChallengeFailed(&'static str),
+    #[error("too many want this; the buyer is let through in {retry_after_seconds} s, if units are left")]
+    NotAdmitted { retry_after_seconds: u32 },
+    #[error("the units that are left are for those whose turn it is in the line")]
+    TurnRequired,
+    #[error("{0}")]
+    LineClosed(&'static str),
+    #[error("this address has as many orders as the sale allows")]
+    AddressLimitReached,
     /// The one refusal that leaves a record: the payment, marked as owed back.
     #[error("the payment cannot be honoured, and is recorded as due for a refund")]
     RefundDue,

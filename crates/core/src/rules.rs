@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AddressLimit, ListName, Moment, PaymentMethod, WebAddress, terms::present};
+use crate::{
+    AddressLimit, AdmissionRule, ChallengeWork, LineRule, ListName, Moment, PaymentMethod, WebAddress, terms::present,
+};
 
 /// Declares each rule once, for both a sale and an edit of it.
 macro_rules! rules {
@@ -51,6 +53,29 @@ rules! {
     payment_methods: Vec<PaymentMethod>,
     /// Where a provider sends the buyer afterwards, with `order=<id>` in the query.
     return_url: WebAddress,
+    /// A buyer must answer a challenge to join the line, and to be given their buy address.
+    challenge: ChallengeRule,
+    /// Each buyer must fetch their own buy address once the sale is open. A challenge implies it.
+    hidden_address: bool,
+    /// Only a share of the buyers gets through to the stock.
+    admission: AdmissionRule,
+    /// A waiting room, a raffle or a waiting list.
+    line: LineRule,
+}
+
+impl Rules {
+    pub fn hide_address(&self) -> bool {
+        self.hidden_address == Some(true) || self.challenge.is_some()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+pub struct ChallengeRule {
+    /// Of the proof of work; 2000 if left out.
+    #[serde(default)]
+    pub work: ChallengeWork,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr};
 
 use crate::{
-    BuyerLimit, Currency, HoldSeconds, Moment, Money, Quantity, Refusal, Rules, SaleId, SaleName, Sku, Stock, Wish,
+    Admission, BuyerLimit, Currency, HoldSeconds, LineState, Moment, Money, Quantity, Refusal, Rules, SaleId, SaleName,
+    Seed, Sku, Stock, Wish,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -22,6 +23,10 @@ pub struct Sale {
     /// A rehearsal yields no events and stays out of lists.
     pub rehearsal: bool,
     pub rules: Arc<Rules>,
+    /// Made when a rule first needs it.
+    pub seed: Option<Seed>,
+    pub admission: Option<Admission>,
+    pub line: LineState,
     /// Items are only ever appended, so a position names one for good.
     pub items: Vec<Item>,
     /// The place of the latest order. Places count from 1 with no gaps.
@@ -110,7 +115,13 @@ impl Sale {
     }
 
     /// Decides a wish as the ledger would for a buyer with no orders here, and gives the item's position.
-    pub fn check_newcomer(&self, wish: &Wish, now: Moment) -> Result<usize, Refusal> {
+    /// `turn_units` is asked, only where there is a line, what the buyer's turn sets aside of an item.
+    pub fn check_newcomer(
+        &self,
+        wish: &Wish,
+        now: Moment,
+        turn_units: impl FnOnce(usize) -> i64,
+    ) -> Result<usize, Refusal> {
         let position = self.check_wish(wish, now)?;
         if !self.allows(wish.quantity.get()) {
             return Err(Refusal::LimitReached { orders: Vec::new() });
@@ -118,18 +129,26 @@ impl Sale {
         if !self.items[position].has(wish.quantity.get()) {
             return Err(Refusal::SoldOut);
         }
+        if self.rules.line.is_some() {
+            self.check_turn(position, wish.quantity.get(), turn_units(position))?;
+        }
         Ok(position)
     }
 
     /// The rules that depend on neither the buyer nor the stock.
     pub(crate) fn check_wish(&self, wish: &Wish, now: Moment) -> Result<usize, Refusal> {
+        let position = self.wished_item(wish)?;
+        self.check_open(now)?;
+        Ok(position)
+    }
+
+    pub(crate) fn wished_item(&self, wish: &Wish) -> Result<usize, Refusal> {
         let position = match &wish.sku {
             Some(sku) => self.position(sku)?,
             None if self.items.len() == 1 => 0,
             None => return Err(Refusal::invalid("sku", "is required, because the sale has several items")),
         };
         self.items[position].amount(wish.quantity)?;
-        self.check_open(now)?;
         Ok(position)
     }
 
@@ -142,7 +161,7 @@ impl Sale {
         found.ok_or_else(|| Refusal::invalid("sku", "is not an item of this sale"))
     }
 
-    fn check_open(&self, now: Moment) -> Result<(), Refusal> {
+    pub fn check_open(&self, now: Moment) -> Result<(), Refusal> {
         if self.has_ended(now) {
             Err(Refusal::Ended)
         } else if self.switch == Switch::Paused {

@@ -5,8 +5,8 @@ use std::{collections::HashSet, sync::Arc};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::{
-    BuyerLimit, Currency, HoldSeconds, Item, Moment, Money, Refusal, Rules, RulesEdit, Sale, SaleId, SaleName, Sku,
-    Stock, Switch,
+    BuyerLimit, Currency, HoldSeconds, Item, LineState, Moment, Money, Refusal, Rules, RulesEdit, Sale, SaleId,
+    SaleName, Sku, Stock, Switch,
 };
 
 const ITEMS_MAX: usize = 1000;
@@ -116,6 +116,9 @@ impl SaleTerms {
             rehearsal: self.rehearsal,
             rules: Arc::new(self.rules.clone()),
             items: self.items.iter().map(|item| new_item(&item.sku, item.price, item.stock)).collect(),
+            seed: None,
+            admission: None,
+            line: LineState::default(),
             orders_placed: 0,
             verdicts: 0,
             version: 0,

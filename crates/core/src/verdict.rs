@@ -22,6 +22,8 @@ pub enum Verdict {
     Paused,
     SoldOut,
     TimedOut,
+    TurnRequired,
+    AddressLimitReached,
 }
 
 impl Verdict {
@@ -39,6 +41,8 @@ impl Verdict {
             Err(Refusal::Paused) => Self::Paused,
             Err(Refusal::SoldOut) => Self::SoldOut,
             Err(Refusal::TimedOut) => Self::TimedOut,
+            Err(Refusal::TurnRequired) => Self::TurnRequired,
+            Err(Refusal::AddressLimitReached) => Self::AddressLimitReached,
             Err(other) => unreachable!("the books refused a claim as {}", other.code().as_str()),
         }
     }
@@ -71,6 +75,8 @@ impl Verdict {
             Some(Self::Paused) => Refusal::Paused,
             Some(Self::SoldOut) => Refusal::SoldOut,
             Some(Self::TimedOut) => Refusal::TimedOut,
+            Some(Self::TurnRequired) => Refusal::TurnRequired,
+            Some(Self::AddressLimitReached) => Refusal::AddressLimitReached,
         };
         Some(Err(refusal))
     }

@@ -1,6 +1,6 @@
 //! Recomputes a sale's books from its order rows, with none of the code that wrote them.
 
-use doorbuster_core::{BuyerId, OrderId, Sale, SaleId, Sku};
+use doorbuster_core::{BuyerId, Demand, OrderId, Sale, SaleId, Sku};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -113,6 +113,7 @@ pub(crate) async fn audit(link: &mut Link, id: &SaleId) -> Result<Option<SaleAud
     let mut differences = compare_items(&sale, &items);
     differences.extend(check_places_and_events(link, &sale, orders).await?);
     differences.extend(check_limits(link, id).await?);
+    differences.extend(check_line(link, &sale).await?);
     for (wrong, statement) in ORDER_CHECKS {
         let found = link.all(&format!("{statement} LIMIT ?"), values![id, EXAMPLES_MAX], |row| row.next()).await?;
         differences.extend(found.iter().map(|order: &OrderId| format!("order {order} {wrong}")));
@@ -122,7 +123,8 @@ pub(crate) async fn audit(link: &mut Link, id: &SaleId) -> Result<Option<SaleAud
 
 /// The differences that no one sale's audit can see.
 pub(crate) async fn across_sales(link: &mut Link) -> Result<Vec<String>, Fault> {
-    let statement = "SELECT COUNT(*) + COUNT(idempotency_key), (SELECT COUNT(*) FROM order_tags) FROM orders";
+    let statement =
+        "SELECT COUNT(*) + COUNT(idempotency_key) + COUNT(address_tag), (SELECT COUNT(*) FROM order_tags) FROM orders";
     let (needed, tags) = link.one(statement, values![], |row| Ok((row.next::<i64>()?, row.next::<i64>()?))).await?;
     let mut differences = orphans(link).await?;
     if tags != needed {
@@ -187,9 +189,34 @@ async fn check_places_and_events(link: &mut Link, sale: &Sale, orders: i64) -> R
     if (orders, last_place) != (placed, placed) {
         differences.push(format!("{placed} orders were placed, but {orders} exist, the last at place {last_place}"));
     }
-    let expected = if sale.rehearsal { 0 } else { changes };
+    let expected = if sale.rehearsal { 0 } else { changes + sale.line.turns };
     if events != expected {
         differences.push(format!("{events} events are recorded, but the orders and payments call for {expected}"));
+    }
+    Ok(differences)
+}
+
+async fn check_line(link: &mut Link, sale: &Sale) -> Result<Vec<String>, Fault> {
+    let statement = "SELECT item, COUNT(*), COUNT(turn), \
+                     CAST(SUM(CASE WHEN status = 'waiting' THEN quantity ELSE 0 END) {AS_INT}), \
+                     CAST(SUM(CASE WHEN status = 'turn' THEN quantity ELSE 0 END) {AS_INT}) \
+                     FROM line_entries WHERE sale_id = ? GROUP BY item";
+    let (mut entries, mut turns, mut demand) = (0, 0, vec![Demand::default(); sale.line.demand.len()]);
+    let read = |row: &mut Columns<'_>| {
+        let item = row.next::<usize>()?;
+        (entries, turns) = (entries + row.next::<i64>()?, turns + row.next::<i64>()?);
+        demand.resize(demand.len().max(item + 1), Demand::default());
+        demand[item] = Demand { wanted: row.next()?, reserved: row.next()? };
+        Ok(())
+    };
+    link.each(statement, values![&sale.id], read).await?;
+    let statement = "SELECT MAX(number) FROM line_entries WHERE sale_id = ? AND status IN ('waiting', 'turn') \
+                     GROUP BY buyer HAVING COUNT(*) > 1 LIMIT ?";
+    let read = |row: &mut Columns<'_>| Ok(format!("entry {} is its buyer's second place in line", row.next::<i64>()?));
+    let mut differences = link.all(statement, values![&sale.id, EXAMPLES_MAX], read).await?;
+    let (stored, recounted) = ((sale.line.entries, sale.line.turns, &sale.line.demand), (entries, turns, &demand));
+    if stored != recounted {
+        differences.push(format!("the line's entries, turns and demand are {stored:?}, but come to {recounted:?}"));
     }
     Ok(differences)
 }

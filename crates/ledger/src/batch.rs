@@ -3,24 +3,28 @@
 use std::collections::BTreeMap;
 
 use doorbuster_core::{
-    Books, Changes, CheckoutCommand, Claim, Command, OrderStatus, Outcome, Sale, SaleCommand, SaleId, Tag,
+    Books, Changes, CheckoutCommand, Claim, Command, LineCommand, OrderStatus, Outcome, Sale, SaleCommand, SaleId, Tag,
 };
 use foldhash::HashSet;
 
 use crate::{
-    BuyerTags, Fault,
+    BuyerTags, EntryChanges, Fault, KnownEntries,
     sql::Link,
-    tables::{charges, events, orders, payments, restocks, sales, tags, verdicts},
+    tables::{charges, entries, events, orders, payments, restocks, sales, tags, verdicts},
 };
 
-/// Reading this many buyers under the lock takes a few milliseconds. A longer gap is left to the follower.
-const CATCH_UP_ORDERS_MAX: i64 = 8192;
+/// Reading this many buyers or entries under the lock takes a few milliseconds. A longer gap is left to the follower.
+const CATCH_UP_ROWS_MAX: i64 = 8192;
 
 #[derive(Debug, Default)]
 pub struct Batch {
     pub commands: Vec<Command>,
     /// What the caller knows of each sale's buyers. It only spares look-ups, and a sale may be left out.
     pub known: BTreeMap<SaleId, KnownBuyers>,
+    /// What the caller knows of each line. One that is left out is read whole, if it is short.
+    pub known_entries: BTreeMap<SaleId, KnownEntries>,
+    /// Random and secret, for any sale that needs a seed.
+    pub entropy: [u8; 32],
 }
 
 /// Among the sale's first `places` orders, no buyer of this batch has one unless their tag is in `returning`.
@@ -43,6 +47,7 @@ pub struct Decided {
 pub struct SaleUpdate {
     pub sale: Sale,
     pub buyers: BuyerTags,
+    pub entries: EntryChanges,
 }
 
 pub(crate) async fn decide(link: &mut Link, batch: &Batch) -> Result<Decided, Fault> {
@@ -52,14 +57,21 @@ pub(crate) async fn decide(link: &mut Link, batch: &Batch) -> Result<Decided, Fa
     // Read after the wait for the lock, so that a claim's deadline and a sale's end are judged as of now.
     let now = sales::now(link).await?;
 
-    let mut books = Books::new(now);
+    let mut books = Books::new(now, batch.entropy);
     let mut caught_up = BTreeMap::new();
+    let mut lines = BTreeMap::new();
     for sale in locked {
         let known = batch.known.get(&sale.id);
         if let Some(missed) = catch_up(link, &sale, known).await? {
             caught_up.insert(sale.id.clone(), missed);
         }
+        let (id, changes) = (sale.id.clone(), sale.line.changes);
         books.load_sale(sale);
+        if changes > 0
+            && let Some(missed) = load_line(link, &mut books, batch, &id, changes).await?
+        {
+            lines.insert(id, missed);
+        }
     }
     load_for_claims(link, &mut books, batch, &caught_up).await?;
     load_for_queued(link, &mut books, &batch.commands).await?;
@@ -69,7 +81,7 @@ pub(crate) async fn decide(link: &mut Link, batch: &Batch) -> Result<Decided, Fa
     let outcomes = batch.commands.iter().map(|command| books.apply(command)).collect();
     let changes = books.into_changes();
     save(link, &changes).await?;
-    Ok(Decided { outcomes, orders_placed: changes.new_orders.len(), sales: updates(changes, caught_up) })
+    Ok(Decided { outcomes, orders_placed: changes.new_orders.len(), sales: updates(changes, caught_up, lines) })
 }
 
 /// The buyers that the caller has not yet seen, if they are few enough to read.
@@ -77,9 +89,35 @@ async fn catch_up(link: &mut Link, sale: &Sale, known: Option<&KnownBuyers>) -> 
     let Some(known) = known else { return Ok(None) };
     match sale.orders_placed - known.places {
         0 => Ok(Some(BuyerTags { after_place: known.places, tags: Vec::new() })),
-        1..=CATCH_UP_ORDERS_MAX => orders::buyer_tags(link, &sale.id, known.places, sale.orders_placed).await.map(Some),
+        1..=CATCH_UP_ROWS_MAX => orders::buyer_tags(link, &sale.id, known.places, sale.orders_placed).await.map(Some),
         _ => Ok(None),
     }
+}
+
+/// Gives the entries that changed without the caller's knowing. If they are too many, the line stays unloaded.
+async fn load_line(
+    link: &mut Link,
+    books: &mut Books,
+    batch: &Batch,
+    sale: &SaleId,
+    changes: i64,
+) -> Result<Option<EntryChanges>, Fault> {
+    let KnownEntries { changes: after, mut numbers } = batch.known_entries.get(sale).cloned().unwrap_or_default();
+    let missed = match changes - after {
+        0 => EntryChanges { after, entries: Vec::new() },
+        1..=CATCH_UP_ROWS_MAX => entries::changed(link, sale, after, CATCH_UP_ROWS_MAX as usize).await?,
+        _ => return Ok(None),
+    };
+    for command in &batch.commands {
+        if let Command::Line(named, LineCommand::Advance { lapse, call }) = command
+            && named == sale
+        {
+            numbers.extend(lapse.iter().chain(call));
+        }
+    }
+    let named = entries::by_numbers(link, sale, &distinct(numbers)).await?;
+    books.load_entries(sale, missed.entries.iter().cloned().chain(named));
+    Ok(Some(missed))
 }
 
 async fn load_for_claims(
@@ -99,8 +137,10 @@ async fn load_for_claims(
     let (mut buyers, mut keys, mut orders_placed) = (Vec::new(), Vec::new(), 0);
     for claim in batch.commands.iter().flat_map(Command::claims) {
         let tag = Tag::of_buyer(&claim.sale, &claim.buyer);
-        if let Some(sale) = books.sale(&claim.sale).filter(|_| !is_newcomer(claim, tag)) {
-            orders_placed = sale.orders_placed.max(orders_placed);
+        let Some(sale) = books.sale(&claim.sale) else { continue };
+        orders_placed = sale.orders_placed.max(orders_placed);
+        buyers.extend(claim.address);
+        if !is_newcomer(claim, tag) {
             buyers.extend((edits_some || sale.per_buyer_limit.is_some()).then_some(tag));
             keys.extend(claim.key.as_ref().map(|key| Tag::of_key(&claim.sale, &claim.buyer, key)));
         }
@@ -158,6 +198,7 @@ async fn load_for_checkouts(link: &mut Link, books: &mut Books, commands: &[Comm
     for order in being_paid.into_iter().filter_map(|id| books.order(id)) {
         if expires_some || order.status == OrderStatus::Expired {
             buyers.push(Tag::of_buyer(&order.sale, &order.buyer));
+            buyers.extend(order.address);
             orders_placed = books.sale(&order.sale).map_or(0, |sale| sale.orders_placed).max(orders_placed);
         }
     }
@@ -189,15 +230,22 @@ async fn save(link: &mut Link, changes: &Changes) -> Result<(), Fault> {
     charges::save(link, changes).await?;
     restocks::save(link, &changes.new_restocks).await?;
     verdicts::save(link, &changes.new_verdicts).await?;
+    entries::save(link, &changes.sales).await?;
     events::save(link, &changes.sales).await
 }
 
-fn updates(changes: Changes, mut caught_up: BTreeMap<SaleId, BuyerTags>) -> Vec<SaleUpdate> {
+fn updates(
+    changes: Changes,
+    mut caught_up: BTreeMap<SaleId, BuyerTags>,
+    mut lines: BTreeMap<SaleId, EntryChanges>,
+) -> Vec<SaleUpdate> {
     let mut updates = BTreeMap::new();
     for change in changes.sales {
-        let after_place = change.stored.map_or(0, |stored| stored.orders_placed);
+        let (after_place, after) = change.stored.map_or((0, 0), |stored| (stored.orders_placed, stored.line.changes));
+        let mut entries = lines.remove(&change.sale.id).unwrap_or(EntryChanges { after, entries: Vec::new() });
+        entries.entries.extend(change.entries);
         let buyers = caught_up.remove(&change.sale.id).unwrap_or(BuyerTags { after_place, tags: Vec::new() });
-        updates.insert(change.sale.id.clone(), SaleUpdate { sale: change.sale, buyers });
+        updates.insert(change.sale.id.clone(), SaleUpdate { sale: change.sale, buyers, entries });
     }
     for order in &changes.new_orders {
         let update = updates.get_mut(&order.sale).expect("a new order's sale is among the changes");

@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use doorbuster_core::{BuyerId, Event, EventType, Moment, Order, OrderId, Payment, PaymentStatus, SaleId};
+use doorbuster_core::{BuyerId, Event, EventType, Moment, Order, OrderId, Payment, PaymentStatus, SaleId, Turn};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize, Serializer};
 
@@ -37,6 +37,7 @@ pub enum EventData {
         sale: SaleId,
         buyer: BuyerId,
     },
+    Turn(Turn),
 }
 
 /// The time keeps apart the events that get the same position after a restore from a backup.
@@ -65,6 +66,7 @@ fn describe(event: Event, named: &Named) -> Option<(EventType, EventData)> {
             let payment = Payment { status: PaymentStatus::RefundDue, ..now.clone() };
             (EventType::PaymentRefundDue, EventData::RefundDue { payment, sale, buyer })
         }
+        Event::Turn(turn) => (EventType::LineTurn, EventData::Turn(*turn)),
     })
 }
 
@@ -75,6 +77,7 @@ impl Named {
             match event {
                 Event::Order(id, ..) => ids.push(*id),
                 Event::RefundDue(checkout, _) => with_payments.push(*checkout),
+                Event::Turn(_) => {}
             }
         }
         ids.extend(&with_payments);

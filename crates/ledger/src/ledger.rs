@@ -297,7 +297,7 @@ async fn read_checkout(link: &mut Link, order: OrderId) -> Result<CheckoutRecord
 
 impl<T, Cursor> Page<T, Cursor> {
     /// `rows` was read with room for one more than `count`, which shows whether the list goes on.
-    pub(crate) fn of(mut rows: Vec<T>, count: usize, cursor: impl Fn(&T) -> Cursor) -> Self {
+    pub fn of(mut rows: Vec<T>, count: usize, cursor: impl Fn(&T) -> Cursor) -> Self {
         let goes_on = rows.len() > count;
         rows.truncate(count);
         Self { next: rows.last().filter(|_| goes_on).map(cursor), rows }

@@ -4,6 +4,8 @@ mod accounts;
 mod dead_letters;
 mod events;
 mod keys;
+mod line;
+mod lists;
 mod orders;
 mod sale_counts;
 mod sales;
@@ -19,6 +21,8 @@ use super::Routes;
 
 pub(super) fn routes() -> Routes {
     sales::routes()
+        .merge(line::routes())
+        .merge(lists::routes())
         .merge(orders::routes())
         .merge(dead_letters::routes())
         .merge(events::routes())

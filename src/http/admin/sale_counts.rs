@@ -1,7 +1,7 @@
 //! A sale as operators see it.
 
 use doorbuster_core::{
-    BuyerLimit, Currency, HoldSeconds, Item, Moment, Money, Phase, Rules, Sale, SaleId, SaleName, Sku, Stock,
+    BuyerLimit, Currency, Demand, HoldSeconds, Item, Moment, Money, Phase, Rules, Sale, SaleId, SaleName, Sku, Stock,
 };
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -26,7 +26,18 @@ pub struct SaleCounts {
     /// Orders ever placed, whatever became of them.
     pub orders_placed: i64,
     pub created_at: Moment,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<LineCounts>,
     pub items: Vec<ItemCounts>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct LineCounts {
+    /// Entries ever made, and turns ever given.
+    pub entries: i64,
+    pub turns: i64,
+    #[schema(required)]
+    pub drawn_at: Option<Moment>,
 }
 
 /// `stock` = `available` + `held` + `sold`; the first two are `null` where stock is unlimited.
@@ -40,11 +51,25 @@ pub struct ItemCounts {
     pub available: Option<i64>,
     pub held: i64,
     pub sold: i64,
+    /// With a line: the units that those who wait are asking for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wanted: Option<i64>,
+    /// With a line: those of `available` that are set aside for turns.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reserved: Option<i64>,
 }
 
 impl SaleCounts {
     pub(super) fn of(sale: Sale, now: Moment) -> Self {
+        let (line, has_line) = (&sale.line, sale.rules.line.is_some());
+        let counts = |(position, item)| ItemCounts::of(item, has_line.then(|| sale.demand(position)));
         Self {
+            items: sale.items.iter().enumerate().map(counts).collect(),
+            line: has_line.then(|| LineCounts {
+                entries: line.entries,
+                turns: line.turns,
+                drawn_at: line.draw.map(|draw| draw.at),
+            }),
             status: sale.phase(now),
             id: sale.id,
             name: sale.name,
@@ -57,14 +82,23 @@ impl SaleCounts {
             rules: Rules::clone(&sale.rules),
             orders_placed: sale.orders_placed,
             created_at: sale.created_at,
-            items: sale.items.into_iter().map(ItemCounts::of).collect(),
         }
     }
 }
 
 impl ItemCounts {
-    fn of(item: Item) -> Self {
+    fn of(item: &Item, demand: Option<Demand>) -> Self {
         let available = item.available();
-        Self { sku: item.sku, price: item.price, stock: item.stock, available, held: item.held, sold: item.sold }
+        let (wanted, reserved) = demand.map(|demand| (demand.wanted, demand.reserved)).unzip();
+        Self {
+            sku: item.sku.clone(),
+            price: item.price,
+            stock: item.stock,
+            available,
+            held: item.held,
+            sold: item.sold,
+            wanted,
+            reserved,
+        }
     }
 }

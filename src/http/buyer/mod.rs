@@ -1,20 +1,25 @@
 //! The routes that buyers call.
 
 mod accounts;
+mod draw;
+mod line;
 mod orders;
 mod own_account;
+mod passes;
 mod purchase;
+mod rules_view;
 mod sale;
 mod tickets;
 
-pub(super) use self::{
-    accounts::NewAccount,
-    purchase::{purchase, sale_of_purchase},
-};
+pub(super) use self::{accounts::NewAccount, line::place_ahead_of_router, purchase::purchase};
+
 use super::Routes;
 
 pub(super) fn routes() -> Routes {
     sale::routes()
+        .merge(line::routes())
+        .merge(draw::routes())
+        .merge(passes::routes())
         .merge(purchase::routes())
         .merge(tickets::routes())
         .merge(orders::routes())

@@ -1,8 +1,8 @@
 //! The route that the crowd calls.
 
 use axum::{
-    extract::Request,
-    http::{Method, StatusCode},
+    extract::{Path, Request, rejection::PathRejection},
+    http::StatusCode,
     response::{IntoResponse, Response},
 };
 use doorbuster_core::{Order, Refusal, RefusalCode, SaleId, Wish};
@@ -12,27 +12,20 @@ use utoipa_axum::routes;
 use super::tickets::{Queued, still_queued};
 use crate::{
     engine::{Attempt, Failure, Purchase},
+    guard::Origin,
     http::{
         Api, Routes, State,
-        auth::Peer,
-        input::{Id, idempotency_key, parse_json, read_body},
+        auth::{Peer, Visitor},
+        input::{BuyerBody, Id, idempotency_key},
         problem::{Problem, respond},
     },
 };
 
-/// Room for the largest metadata, however it is spaced.
-const BODY_BYTES_MAX: usize = 16 * 1024;
 /// Of a rendered order with no metadata, so that its buffer is allocated once.
 const ORDER_BYTES_USUAL: usize = 384;
 
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(buy))
-}
-
-/// Recognises a purchase ahead of the router. Any other spelling of the path reaches [`buy`] through it.
-pub(in crate::http) fn sale_of_purchase(method: &Method, path: &str) -> Option<SaleId> {
-    let sale = path.strip_prefix("/v1/sales/")?.strip_suffix("/orders")?;
-    (method == Method::POST).then(|| sale.parse().ok())?
+    Routes::new().routes(routes!(buy)).routes(routes!(buy_with_pass))
 }
 
 /// Buy
@@ -49,16 +42,47 @@ pub(in crate::http) fn sale_of_purchase(method: &Method, path: &str) -> Option<S
     ),
 )]
 async fn buy(api: State, peer: Peer, sale: Result<Id<SaleId>, Problem>, request: Request) -> Response {
-    purchase(&api, sale.map(|Id(sale)| sale).ok(), request, peer).await
+    purchase(&api, sale.map(|Id(sale)| sale).ok(), None, request, peer).await
+}
+
+/// Buy at my hidden address
+///
+/// The same as buying at the plain one, which a sale that hides its address refuses.
+#[utoipa::path(
+    post, path = "/v1/sales/{sale}/orders/{pass}", tag = "buyers", security(("buyer" = [])),
+    params(
+        ("sale" = SaleId, Path), ("pass" = String, Path),
+        ("Idempotency-Key" = Option<String>, Header, nullable = false, min_length = 1, max_length = 255),
+    ),
+    request_body(content = Option<Wish>, description = "May be empty where the sale has one item"),
+    responses(
+        (status = CREATED, description = "The order", body = Order),
+        (status = ACCEPTED, description = "With RabbitMQ: the claim is queued, and `Location` names its ticket", body = Queued),
+    ),
+)]
+async fn buy_with_pass(
+    api: State,
+    peer: Peer,
+    path: Result<Path<(SaleId, String)>, PathRejection>,
+    request: Request,
+) -> Response {
+    let (sale, pass) = path.ok().map(|Path(both)| both).unzip();
+    purchase(&api, sale, pass, request, peer).await
 }
 
 /// `sale` is `None` where the path holds no valid id.
-pub(in crate::http) async fn purchase<B>(api: &Api, sale: Option<SaleId>, request: Request<B>, peer: Peer) -> Response
+pub(in crate::http) async fn purchase<B>(
+    api: &Api,
+    sale: Option<SaleId>,
+    pass: Option<String>,
+    request: Request<B>,
+    peer: Peer,
+) -> Response
 where
     B: Body<Error: std::error::Error + Send + Sync + 'static>,
 {
     let metrics = api.engine.metrics();
-    match attempt(api, sale, request, peer).await {
+    match attempt(api, sale, pass, request, peer).await {
         Ok(Purchase::Queued(ticket)) => {
             metrics.claims_queued.inc();
             still_queued(ticket)
@@ -82,12 +106,18 @@ where
     }
 }
 
-async fn attempt<B>(api: &Api, sale: Option<SaleId>, request: Request<B>, peer: Peer) -> Result<Purchase, Problem>
+async fn attempt<B>(
+    api: &Api,
+    sale: Option<SaleId>,
+    pass: Option<String>,
+    request: Request<B>,
+    peer: Peer,
+) -> Result<Purchase, Problem>
 where
     B: Body<Error: std::error::Error + Send + Sync + 'static>,
 {
     let mut now = api.engine.now();
-    let buyer = api.buyer(request.headers(), peer, now)?.buyer;
+    let Visitor(buyer, origin) = api.visitor(request.headers(), peer, now)?;
     api.rate_limits.check_purchase(now)?;
     let sale = sale.ok_or(Refusal::NotFound("sale"))?;
     if request.uri().query().is_some_and(|query| !query.is_empty()) {
@@ -96,11 +126,8 @@ where
     let key = idempotency_key(request.headers())?;
     let (body, mut wish) = (request.into_body(), Wish::default());
     if !body.is_end_stream() {
-        let json = Box::pin(read_body(body, BODY_BYTES_MAX)).await?;
-        if !json.trim_ascii().is_empty() {
-            wish = parse_json(&json)?;
-        }
+        BuyerBody(wish) = Box::pin(BuyerBody::read(body)).await?;
         now = api.engine.now();
     }
-    Ok(api.engine.buy(Attempt { sale, buyer, wish, key }, now).await?)
+    Ok(api.engine.buy(Attempt { sale, buyer, wish, key, origin: Origin { pass, ..origin } }, now).await?)
 }

@@ -15,6 +15,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
+use super::rules_view::RulesView;
 use crate::http::{Routes, State, input::Id, problem::Problem};
 
 /// Caches count in whole seconds, so a copy that is good for one may be served for nearly two.
@@ -32,6 +33,7 @@ struct SaleView<'a> {
     #[schema(required)]
     per_buyer_limit: Option<BuyerLimit>,
     hold_seconds: HoldSeconds,
+    rules: RulesView<'a>,
     items: Vec<ItemView<'a>>,
 }
 
@@ -93,6 +95,7 @@ impl<'a> SaleView<'a> {
             ends_at: sale.ends_at,
             per_buyer_limit: sale.per_buyer_limit,
             hold_seconds: sale.hold_seconds,
+            rules: RulesView::of(sale, status),
             items: items
                 .map(|item| ItemView {
                     sku: &item.sku,

@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use super::{
     Crowd,
-    crowd::OnWinning,
+    crowd::{OnWinning, SCRIPT_REPEATS},
     link::{Call, Link, Node},
     reply::{Reply, UNREADABLE},
     tally::{BROKEN, Step, Tally, Visit},
@@ -34,6 +34,7 @@ pub(super) struct Script {
     pub tally: Mutex<Tally>,
     passes: Arc<Passes>,
     purchase_path: String,
+    line_path: String,
     /// A request body for each item.
     wishes: Vec<Bytes>,
 }
@@ -55,6 +56,7 @@ impl Script {
             tally: Mutex::new(Tally::new(sale.items.len())),
             passes,
             purchase_path: format!("/v1/sales/{}/orders", sale.id),
+            line_path: format!("/v1/sales/{}/line", sale.id),
             wishes: sale.items.iter().map(|item| serde_json::json!({"sku": item.sku}).to_string().into()).collect(),
         }
     }
@@ -66,6 +68,23 @@ impl Seat {
         let (mut links, at) = (nodes.iter().cloned().map(Link::new).collect::<Vec<_>>(), number % nodes.len());
         links[at].open().await?;
         Ok(Self { script, links, at, is_in_doubt: false })
+    }
+
+    pub async fn join(&mut self, number: u64) {
+        let script = self.script.clone();
+        let pass = script.passes.of(&script.passes.buyer(number));
+        let body = script.wishes[script.crowd.habits(number, script.wishes.len()).item].clone();
+        let joining = Call { method: Method::POST, path: &script.line_path, pass: &pass, key: None, body };
+        let reply = self.insist(Step::Join, &joining).await;
+        if number < script.crowd.scripts {
+            self.flood(Step::Join, &joining).await;
+        }
+        let mut tally = script.tally.lock();
+        tally.undecided_in_a_row =
+            if matches!(reply, Reply::TryAgain { .. }) { tally.undecided_in_a_row + 1 } else { 0 };
+        if !matches!(reply, Reply::Place) {
+            tally.shut_out.add(|| format!("a buyer who wanted a place in line met {}", reply.code()));
+        }
     }
 
     pub async fn visit(&mut self, number: u64, start: Instant) {
@@ -97,12 +116,31 @@ impl Seat {
                 }
             }
         }
+        if number < script.crowd.scripts {
+            if let (Some(won), Reply::Refused(_)) = (Box::pin(self.flood(Step::Retry, &purchase)).await, &reply) {
+                (reply, answered) = (won, start.elapsed());
+            }
+            script.tally.lock().script_orders += u64::from(matches!(reply, Reply::Order(_)));
+        }
         if let Reply::Order(order) = &mut reply {
             self.is_in_doubt = false;
             Box::pin(self.settle(order, habits.on_winning, &pass)).await;
         }
         let visit = Visit { buyer, item: habits.item, due, answered, reply, is_in_doubt: self.is_in_doubt };
         script.tally.lock().visit(visit);
+    }
+
+    /// The rest of a script's requests, which it sends whatever it is told. Gives any order that came of them.
+    async fn flood(&mut self, step: Step, call: &Call<'_>) -> Option<Reply> {
+        let mut won = None;
+        for _ in 1..SCRIPT_REPEATS {
+            match self.decided(step, call).await {
+                order @ Reply::Order(_) => won = Some(order),
+                Reply::TryAgain { changed_nothing, .. } => self.is_in_doubt |= !changed_nothing,
+                _ => {}
+            }
+        }
+        won
     }
 
     /// Where there are several nodes, it asks one that did not place the order.
@@ -144,16 +182,21 @@ impl Seat {
         let mut attempts = 0;
         loop {
             attempts += 1;
-            let mut reply = self.ask(step, call).await;
-            if let Reply::Ticket { location } = reply {
-                reply = Box::pin(self.follow(location, call.pass)).await;
-            }
+            let reply = self.decided(step, call).await;
             let Reply::TryAgain { pause, changed_nothing, .. } = reply else { return reply };
             self.is_in_doubt |= !changed_nothing;
             if attempts == ATTEMPTS_MAX {
                 return reply;
             }
             sleep(pause).await;
+        }
+    }
+
+    /// Sends the call once, and follows any ticket.
+    async fn decided(&mut self, step: Step, call: &Call<'_>) -> Reply {
+        match self.ask(step, call).await {
+            Reply::Ticket { location } => Box::pin(self.follow(location, call.pass)).await,
+            reply => reply,
         }
     }
 
@@ -181,7 +224,7 @@ impl Seat {
     async fn ask(&mut self, step: Step, call: &Call<'_>) -> Reply {
         match self.links[self.at].send(call).await {
             Ok(answer) => {
-                let reply = Reply::read(&answer);
+                let reply = Reply::read(step, &answer);
                 self.script.tally.lock().answer(step, Some(answer.status().as_u16()), reply.code());
                 reply
             }

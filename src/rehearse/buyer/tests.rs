@@ -57,7 +57,7 @@ async fn play(buyers: u64, answers: impl Into<VecDeque<Answer>>) -> (Tally, Vec<
         "items": [{"sku": "mug", "price": 500, "stock": 2, "available": 2, "held": 0, "sold": 0}]});
     let (sale, shares) = (serde_json::from_value(sale).unwrap(), Shares::new(0, Some(0), 0, None).unwrap());
     let venue = Venue::new(&[url], &"key".into(), Tokens::new(&"secret".into(), Expected::default())).unwrap();
-    let crowd = Crowd { buyers, connections: 1, schedule: None, shares, seed: 0 };
+    let crowd = Crowd { buyers, connections: 1, schedule: None, shares, scripts: 0, waiting_room: false, seed: 0 };
     let (tally, ()) = tokio::join!(rush::run(&venue, &sale, crowd), serve);
     (tally.unwrap(), seen.lock().clone())
 }

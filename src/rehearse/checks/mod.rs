@@ -9,7 +9,7 @@ use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 
 use super::{
-    reply::SOLD_OUT,
+    reply::NOTHING_TO_HAVE,
     tally::{ORDERED, Offences, Tally, Winner},
 };
 use crate::{client::OrderSummary, http::SaleCounts};
@@ -42,7 +42,7 @@ struct Units {
 impl Evidence<'_> {
     pub fn checks(&self) -> Vec<Check> {
         let checks = [
-            ("all_answered", "Every buyer got an order or was told sold_out", self.unanswered()),
+            ("all_answered", "Every buyer got an order or a fair refusal", self.unanswered()),
             ("no_failed_requests", "No request broke or got a 5xx", self.failed_requests()),
             ("orders_exist", "Every acknowledged order is in the ledger, as the buyer was told", self.lost_orders()),
             ("no_extra_orders", "The ledger has no order that its buyer was not told of", self.extra_orders()),
@@ -64,8 +64,9 @@ impl Evidence<'_> {
     }
 
     fn unanswered(&self) -> Offences {
-        let mut offences = Offences::default();
-        for (code, &count) in self.tally.outcomes.iter().filter(|(code, _)| ![ORDERED, SOLD_OUT].contains(&&***code)) {
+        let mut offences = self.tally.shut_out.clone();
+        let is_fair = |code: &str| [ORDERED, "not_admitted"].contains(&code) || NOTHING_TO_HAVE.contains(&code);
+        for (code, &count) in self.tally.outcomes.iter().filter(|(code, _)| !is_fair(code)) {
             offences.add_many(count, || format!("{count} ended with {code}"));
         }
         let absent = self.buyers - self.tally.visits();

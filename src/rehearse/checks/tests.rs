@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::*;
 use crate::rehearse::{
-    reply::Reply,
+    reply::{Reply, SOLD_OUT},
     tally::{Step, Visit},
 };
 

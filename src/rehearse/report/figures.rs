@@ -2,8 +2,8 @@
 
 use indicatif::HumanCount;
 
-use super::{Percentiles, Report};
-use crate::rehearse::{Curve, Shares};
+use super::{Percentiles, Report, Scripts};
+use crate::rehearse::{Curve, Shares, crowd::SCRIPT_REPEATS};
 
 pub(super) struct Table {
     pub title: &'static str,
@@ -21,7 +21,7 @@ impl Report {
         }
     }
 
-    pub(super) fn setting(&self) -> [(&'static str, String); 3] {
+    pub(super) fn setting(&self) -> Vec<(&'static str, String)> {
         let (crowd, Shares { retry, pay, cancel, walk_away }) = (self.crowd, self.crowd.shares);
         let sale = match &self.copy_of {
             Some(original) => format!("{}, a copy of {original}, at {}", self.sale, self.nodes.join(", ")),
@@ -37,11 +37,20 @@ impl Report {
         });
         let (buyers, connections) = (counted(crowd.buyers, "buyer"), counted(crowd.connections.into(), "connection"));
         let winners = format!("{pay}% pay, {cancel}% cancel and {walk_away}% walk away");
-        [
+        let draw = self
+            .draw_seconds
+            .map(|seconds| ("Line", format!("all joined before the start; drawn in {}", time(seconds * 1000.0))));
+        let scripts = self.scripts.as_ref().map(|Scripts { orders, percent_of_buyers, percent_of_orders }| {
+            let habit = format!("came first and sent {SCRIPT_REPEATS} times as much");
+            let won = format!("{percent_of_orders:.2}% of the orders ({})", count(*orders));
+            ("Scripts", format!("{percent_of_buyers:.2}% of the buyers {habit}, and won {won}"))
+        });
+        let always = [
             ("Sale", sale),
             ("Crowd", format!("{buyers} on {connections}, {arrival}; seed {}", crowd.seed)),
             ("Habits", format!("{retry}% retry; of the winners, {winners}")),
-        ]
+        ];
+        always.into_iter().chain(draw).chain(scripts).collect()
     }
 
     pub(super) fn peak_memory(&self) -> Option<String> {

@@ -37,6 +37,9 @@ pub struct Report {
     pub(super) requests_per_second: u64,
     pub(super) failed_requests: u64,
     pub(super) winners_retries: u64,
+    pub(super) scripts: Option<Scripts>,
+    /// With a waiting room or a raffle.
+    pub(super) draw_seconds: Option<f64>,
     pub(super) server_peak_memory_bytes: Option<u64>,
     pub(super) outcomes: BTreeMap<String, u64>,
     pub(super) answers: Vec<Answers>,
@@ -48,6 +51,14 @@ pub struct Report {
     /// Seconds after the start, and the orders acknowledged by then.
     #[serde(skip)]
     pub(super) orders_over_time: Vec<(f64, f64)>,
+}
+
+/// In a fair sale the two shares are about the same.
+#[derive(Serialize)]
+pub(super) struct Scripts {
+    orders: u64,
+    percent_of_buyers: f64,
+    percent_of_orders: f64,
 }
 
 #[derive(Serialize)]
@@ -104,6 +115,12 @@ impl Report {
             requests_per_second: (tally.requests() as f64 / tally.elapsed.as_secs_f64()) as u64,
             failed_requests: tally.failed_requests(),
             winners_retries: tally.replays,
+            scripts: (crowd.scripts > 0).then(|| Scripts {
+                orders: tally.script_orders,
+                percent_of_buyers: 100.0 * crowd.scripts as f64 / crowd.buyers as f64,
+                percent_of_orders: 100.0 * tally.script_orders as f64 / tally.winners.len().max(1) as f64,
+            }),
+            draw_seconds: tally.drawn_in.map(|took| took.as_secs_f64()),
             server_peak_memory_bytes: None,
             outcomes: tally.outcomes.clone(),
             answers,

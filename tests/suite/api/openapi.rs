@@ -26,6 +26,14 @@ const OPERATIONS: &[(&str, Caller)] = &[
     ("GET /v1/time", Caller::Anyone),
     ("GET /v1/sales/{sale}", Caller::Anyone),
     ("POST /v1/sales/{sale}/orders", Caller::Buyer),
+    ("POST /v1/sales/{sale}/orders/{pass}", Caller::Buyer),
+    ("POST /v1/sales/{sale}/challenges", Caller::Buyer),
+    ("POST /v1/sales/{sale}/passes", Caller::Buyer),
+    ("POST /v1/sales/{sale}/line", Caller::Buyer),
+    ("GET /v1/sales/{sale}/line", Caller::Buyer),
+    ("DELETE /v1/sales/{sale}/line", Caller::Buyer),
+    ("GET /v1/sales/{sale}/draw", Caller::Anyone),
+    ("GET /v1/sales/{sale}/draw/entries", Caller::Anyone),
     ("GET /v1/orders", Caller::Buyer),
     ("GET /v1/orders/{id}", Caller::Buyer),
     ("POST /v1/orders/{id}/cancel", Caller::Buyer),
@@ -61,6 +69,12 @@ const OPERATIONS: &[(&str, Caller)] = &[
     ("POST /v1/admin/sales/{sale}/end", Caller::Operator),
     ("POST /v1/admin/sales/{sale}/restock", Caller::Operator),
     ("GET /v1/admin/sales/{sale}/audit", Caller::Operator),
+    ("GET /v1/admin/sales/{sale}/line", Caller::Operator),
+    ("POST /v1/admin/sales/{sale}/line/strikes", Caller::Operator),
+    ("GET /v1/admin/lists", Caller::Operator),
+    ("GET /v1/admin/lists/{list}/entries", Caller::Operator),
+    ("POST /v1/admin/lists/{list}/entries", Caller::Operator),
+    ("POST /v1/admin/lists/{list}/removals", Caller::Operator),
     ("GET /v1/admin/sales/{sale}/orders", Caller::Operator),
     ("GET /v1/admin/orders/{id}", Caller::Cashier),
     ("POST /v1/admin/orders/{id}/cancel", Caller::Operator),
@@ -124,6 +138,10 @@ async fn a_secured_operation_takes_its_own_kind_of_credential_and_no_other() {
     let alice = node.buyer("alice");
     let order = id_of(&alice.buy().await.created()).to_string();
     operator.create_account("ann@example.com").await;
+    // Sold out, so that no turn comes to change the sale while it is watched.
+    operator.restock(-4).await.ok();
+    operator.edit(json!({"per_buyer_limit": 2, "rules": {"line": {"kind": "waiting_list"}}})).await.ok();
+    alice.post(&format!("/v1/sales/{SALE}/line")).await.ok();
     let forged = sign(&json!({"alg": "HS256"}), &json!({"sub": "alice", "exp": u32::MAX}), ADMIN_KEY);
     let (longer, shorter) = (format!("{ADMIN_KEY}x"), &ADMIN_KEY[..ADMIN_KEY.len() - 1]);
 
@@ -153,7 +171,7 @@ async fn a_secured_operation_takes_its_own_kind_of_credential_and_no_other() {
         assert_eq!(operator.sale().await, before, "{name}");
         let status = call.bearer(right).await.status;
         // Any other parameter names nothing, and this node has no queue to find dead letters in.
-        let finds_nothing = path.contains('{') || path.contains("dead-letters");
+        let finds_nothing = path.contains('{') || path.contains("dead-letters") || path.ends_with("challenges");
         assert!(
             [200, 204, 409, 422].contains(&status) || (finds_nothing && status == 404),
             "{name} answers its own caller {status}"

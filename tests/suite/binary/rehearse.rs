@@ -287,3 +287,16 @@ fn bad_options_are_named_with_their_limits() {
         assert!(error.contains(message), "{options}: {error}");
     }
 }
+
+/// By chance the scripts win 10 of the 200 units; more than 40 is rarer than once in 10^12 runs.
+#[test]
+fn scripts_that_come_first_take_a_plain_sale_and_only_their_share_of_a_waiting_room() {
+    let (desk, crowd) = (Desk::with_mugs(200), "rehearse --sale-file sale.json --buyers 2000 --connections 8");
+    let fair = desk.json(&format!("{crowd} --scripts 5 --waiting-room"));
+    let plain = Desk::with_mugs(10).json(&format!("{crowd} --scripts 1"));
+
+    assert_eq!(json!([fair["passed"], fair["orders"], fair["scripts"]["percent_of_buyers"]]), json!([true, 200, 5.0]));
+    assert!(fair["scripts"]["orders"].as_u64().unwrap() <= 40, "{}", fair["scripts"]);
+    assert!(fair["requests"].as_u64().unwrap() >= 2 * (1900 + 100 * 100));
+    assert_eq!(plain["scripts"]["percent_of_orders"], 100.0);
+}

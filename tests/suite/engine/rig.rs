@@ -93,8 +93,18 @@ impl Rig {
         let (node, limits) =
             (NodeId(self.nodes.fetch_add(1, Relaxed)), Settings::from_flags([""; 0]).unwrap().limits());
         let seals = Seals::new(&TOKEN_SECRET.into());
-        let engine =
-            Engine::start(Parts { ledger, gate: None, broker: None, clock, seals, node, limits }).await.unwrap();
+        let engine = Engine::start(Parts {
+            ledger,
+            gate: None,
+            broker: None,
+            clock,
+            entropy: rand::random,
+            seals,
+            node,
+            limits,
+        })
+        .await
+        .unwrap();
         tokio::spawn(engine.clone().run());
         Node { engine, wire }
     }
@@ -145,7 +155,8 @@ impl Node {
 
     pub async fn buy_in(&self, sale: &str, buyer: &str, key: Option<&str>) -> Result<Order, Failure> {
         let Claim { sale, buyer, wish, key, .. } = claim(1, sale, buyer, key);
-        match self.engine.buy(Attempt { sale, buyer, wish, key }, self.engine.now()).await? {
+        match self.engine.buy(Attempt { sale, buyer, wish, key, origin: Default::default() }, self.engine.now()).await?
+        {
             Purchase::Order(order) => Ok(order),
             Purchase::Queued(_) => panic!("an engine with no broker gave a ticket"),
         }
@@ -187,6 +198,7 @@ pub fn claim(id: i64, sale: &str, buyer: &str, key: Option<&str>) -> Claim {
         wish: Wish::default(),
         key: key.map(|key| key.parse().unwrap()),
         deadline: START + Duration::from_secs(86_400),
+        address: None,
     }
 }
 
@@ -203,6 +215,6 @@ pub fn refund(order: i64, restock: bool) -> CheckoutCommand {
 pub fn orders_of(outcome: Outcome) -> Result<Vec<Order>, Refusal> {
     outcome.map(|done| match done {
         Done::Orders(orders) => orders,
-        Done::Sale(sale) => panic!("the outcome is the sale {}", sale.id),
+        other => panic!("the outcome is {other:?}"),
     })
 }

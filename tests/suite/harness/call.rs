@@ -149,7 +149,7 @@ impl Answer {
     pub fn refused(self, code: &str) -> Value {
         let status = match code {
             "unauthorized" => 401,
-            "forbidden" => 403,
+            "forbidden" | "denied" | "members_only" | "app_only" | "pass_required" | "challenge_failed" => 403,
             "not_found" => 404,
             "method_not_allowed" => 405,
             "too_large" => 413,

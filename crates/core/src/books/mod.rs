@@ -1,19 +1,22 @@
 //! The part of the ledger that one batch touches, in memory.
 
 mod charging;
+mod lining_up;
 mod money;
 mod operating;
 mod placing;
 mod queued;
 mod releasing;
+mod rule_changes;
 mod transferring;
 
 use foldhash::{HashMap, fast::FixedState};
 use indexmap::IndexMap;
 
+use self::lining_up::Entries;
 use crate::{
-    BuyerId, Charge, Checkout, CheckoutCommand, Command, Done, Event, IdempotencyKey, Moment, Order, OrderId,
-    OrderStatus, Outcome, Payment, Refund, Refusal, Restock, Sale, SaleId, Verdict, order::Units,
+    BuyerId, Charge, Checkout, CheckoutCommand, Command, Done, Entry, Event, IdempotencyKey, Moment, Order, OrderId,
+    OrderStatus, Outcome, Payment, Refund, Refusal, Restock, Sale, SaleId, Tag, Verdict, order::Units,
 };
 
 /// Load first, then [`apply`](Self::apply) each command, then save [`into_changes`](Self::into_changes).
@@ -26,9 +29,12 @@ use crate::{
 ///   and the order that its key made;
 /// - for a checkout: its orders, charges, payments and refunds, and to pay one that has expired, or may in this batch, its
 ///   buyer's held and paid orders;
+/// - where a sale caps orders per address: with a buyer's held and paid orders, those from the same address;
+/// - where a line has entries: those of the commands' buyers, and those that the commands name by number;
 /// - for a keyed restock: the one with its key.
 pub struct Books {
     now: Moment,
+    entropy: [u8; 32],
     sales: IndexMap<SaleId, SaleBook, FixedState>,
     orders: IndexMap<OrderId, Tracked<Order>, FixedState>,
     payments: IndexMap<OrderId, Vec<Tracked<Payment>>, FixedState>,
@@ -46,6 +52,8 @@ struct SaleBook {
     events: Vec<Event>,
     buyers: HashMap<BuyerId, Holding>,
     keys: HashMap<(BuyerId, IdempotencyKey), OrderId>,
+    addresses: HashMap<Tag, Vec<OrderId>>,
+    entries: Entries,
 }
 
 /// One buyer's loaded and new orders in one sale.
@@ -97,12 +105,16 @@ pub struct SaleChange {
     /// Its version is that of `stored` if nothing changed.
     pub sale: Sale,
     pub events: Vec<Event>,
+    /// New and updated ones, in the order of their changes.
+    pub entries: Vec<Entry>,
 }
 
 impl Books {
-    pub fn new(now: Moment) -> Self {
+    /// `entropy` must be random and secret: a sale that needs a seed gets it from there.
+    pub fn new(now: Moment, entropy: [u8; 32]) -> Self {
         Self {
             now,
+            entropy,
             sales: IndexMap::default(),
             orders: IndexMap::default(),
             payments: IndexMap::default(),
@@ -156,6 +168,9 @@ impl Books {
     pub fn apply(&mut self, command: &Command) -> Outcome {
         match command {
             Command::Claim(_) | Command::ClaimTogether(_) => self.place(command.claims()).map(Done::Orders),
+            Command::Replay(claims) => self.replay(claims)?.map(Done::Orders).ok_or(Refusal::NotFound("order")),
+            Command::Join(claim) => self.join(claim).map(|entry| Done::Entries(vec![entry])),
+            Command::Line(sale, command) => self.keep_line(sale, command).map(Done::Entries),
             Command::Queued(claim) => self.place_once(claim).map(|order| Done::Orders(vec![order])),
             Command::TimeOut(sale, claim, key) => {
                 self.time_out(sale, *claim, key.as_ref()).map(|order| Done::Orders(vec![order]))
@@ -168,11 +183,11 @@ impl Books {
 
     pub fn into_changes(self) -> Changes {
         let mut changes = Changes::default();
-        for SaleBook { sale, stored, mut events, .. } in self.sales.into_values() {
+        for SaleBook { sale, stored, mut events, entries, .. } in self.sales.into_values() {
             if sale.rehearsal {
                 events.clear();
             }
-            changes.sales.push(SaleChange { stored, sale, events });
+            changes.sales.push(SaleChange { stored, sale, events, entries: entries.into_changed() });
         }
         (changes.new_orders, changes.updated_orders) = new_and_updated(self.orders.into_values());
         (changes.new_payments, changes.updated_payments) = new_and_updated(self.payments.into_values().flatten());
@@ -224,7 +239,9 @@ impl Books {
 
 impl SaleBook {
     fn new(stored: Option<Sale>, sale: Sale) -> Self {
-        Self { sale, stored, changed: false, events: Vec::new(), buyers: HashMap::default(), keys: HashMap::default() }
+        let (buyers, keys, addresses) = Default::default();
+        let entries = Entries::new(sale.line.entries == 0);
+        Self { sale, stored, changed: false, events: Vec::new(), buyers, keys, addresses, entries }
     }
 
     /// Gives the sale to change, at its next version.
@@ -236,13 +253,16 @@ impl SaleBook {
         &mut self.sale
     }
 
-    /// Makes an order findable by its buyer and its key.
+    /// Makes an order findable by its buyer, its key and its address.
     fn note(&mut self, order: &Order) {
         let holding = self.buyers.entry(order.buyer.clone()).or_default();
         holding.units += order.units().towards_limit;
         holding.orders.push(order.id);
         if let Some(key) = &order.key {
             self.keys.insert((order.buyer.clone(), key.clone()), order.id);
+        }
+        if let Some(address) = order.address {
+            self.addresses.entry(address).or_default().push(order.id);
         }
     }
 

@@ -101,14 +101,14 @@ impl Books {
         status
     }
 
-    /// Only stock and the limit matter: the buyer won while the sale was open.
+    /// The window does not matter: the buyer won while the sale was open.
     fn can_revive(&self, orders: &[Order]) -> bool {
         let wants = orders.iter().map(|order| {
             let (sale, _, book) = self.sales.get_full(&order.sale).expect("a loaded order's sale is loaded");
             let item = book.sale.position(&order.sku).expect("items are never removed");
-            Want { sale, item, units: order.quantity.get() }
+            Want { sale, item, units: order.quantity.get(), address: order.address }
         });
-        self.check_room(&orders[0].buyer, &wants.collect::<Vec<_>>()).is_ok()
+        self.has_room_to_revive(&orders[0].buyer, &wants.collect::<Vec<_>>())
     }
 
     /// Settles the due payment that is named, or else the only one.

@@ -1,6 +1,6 @@
 //! An operator's commands to a sale.
 
-use super::{Books, SaleBook, Tracked};
+use super::{Books, SaleBook, Tracked, rule_changes::settle};
 use crate::{Refusal, Restock, Sale, SaleCommand, SaleId, SaleTerms, Stock, Switch};
 
 impl Books {
@@ -8,7 +8,7 @@ impl Books {
         if self.sales.contains_key(&terms.id) {
             return Err(Refusal::AlreadyExists("a sale with this id"));
         }
-        let book = SaleBook::new(None, terms.to_sale(self.now)?);
+        let book = SaleBook::new(None, settle(None, terms.to_sale(self.now)?, &self.entropy, self.now)?);
         Ok(self.sales.entry(terms.id.clone()).or_insert(book).edit(self.now).clone())
     }
 
@@ -32,6 +32,7 @@ impl Books {
                 }
             },
         };
+        let wanted = settle(Some(sale), wanted, &self.entropy, self.now)?;
         if wanted != book.sale {
             book.sale = wanted;
             book.edit(self.now);
@@ -51,6 +52,10 @@ fn restocked(sale: &Sale, restock: &Restock) -> Result<Sale, Refusal> {
     }
     if available + add < 0 {
         return Err(Refusal::invalid("add", format!("takes away more than the {available} available")));
+    }
+    let reserved = sale.demand(position).reserved;
+    if add < 0 && available + add < reserved {
+        return Err(Refusal::invalid("add", format!("takes away some of the {reserved} that are set aside for turns")));
     }
     let stock = Stock::try_from(stock.get() + add)
         .map_err(|_| Refusal::invalid("add", format!("takes the stock past {}", Stock::MAX)))?;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Books, Tracked};
-use crate::{BuyerId, Claim, Money, Order, OrderId, OrderStatus, Refusal, order::Units, sale::amount_too_large};
+use crate::{BuyerId, Claim, Money, Order, OrderId, OrderStatus, Refusal, Tag, order::Units, sale::amount_too_large};
 
 /// `limit_reached` shows the buyer this many of their latest orders.
 const ORDERS_SHOWN_MAX: usize = 20;
@@ -14,6 +14,14 @@ pub(super) struct Want {
     pub sale: usize,
     pub item: usize,
     pub units: i64,
+    pub address: Option<Tag>,
+}
+
+impl Want {
+    /// With those of the other wants for the same item.
+    fn units_among(&self, wants: &[Self]) -> i64 {
+        wants.iter().filter(|other| (other.sale, other.item) == (self.sale, self.item)).map(|other| other.units).sum()
+    }
 }
 
 impl Books {
@@ -26,6 +34,11 @@ impl Books {
         let wants = claims.iter().map(|claim| self.want(claim)).collect::<Result<Vec<_>, _>>()?;
         let total = self.total(claims, &wants)?;
         self.check_room(&first.buyer, &wants)?;
+        for want in &wants {
+            let book = &self.sales[want.sale];
+            book.sale.check_turn(want.item, want.units_among(&wants), book.turn_units(&first.buyer, want.item)?)?;
+        }
+        self.check_addresses(&wants)?;
 
         let hold_ends = wants.iter().map(|want| {
             let sale = &self.sales[want.sale].sale;
@@ -57,9 +70,11 @@ impl Books {
                 key: claim.key.clone().filter(|_| claim.id == first.id),
                 restocked: false,
                 buyer_limit: sale.per_buyer_limit,
+                address: claim.address,
             };
             book.note(&order);
             book.count(&order, Units::default(), self.now);
+            book.use_entry(&order.buyer, want.item, self.now);
             orders.push(order.clone());
             let clash = self.orders.insert(order.id, Tracked::new(order));
             assert!(clash.is_none(), "two claims share an id");
@@ -67,27 +82,49 @@ impl Books {
         Ok(orders)
     }
 
-    /// Checks limits and then stock, counting together the wants that share a sale or an item.
-    pub(super) fn check_room(&self, buyer: &BuyerId, wants: &[Want]) -> Result<(), Refusal> {
-        let units = |same: &dyn Fn(&Want) -> bool| -> i64 { wants.iter().filter(|w| same(w)).map(|w| w.units).sum() };
-        for want in wants {
-            let book = &self.sales[want.sale];
-            let holding = book.buyers.get(buyer);
-            if !book.sale.allows(holding.map_or(0, |had| had.units) + units(&|other| other.sale == want.sale)) {
-                let orders = holding.map(|had| self.latest_live(&had.orders)).unwrap_or_default();
-                return Err(Refusal::LimitReached { orders });
-            }
+    /// Late money may have what no rule keeps from it, but never a unit that someone in line is owed.
+    pub(super) fn has_room_to_revive(&self, buyer: &BuyerId, wants: &[Want]) -> bool {
+        let is_spare = |want: &Want| self.sales[want.sale].sale.spares(want.item, want.units_among(wants), 0);
+        self.check_room(buyer, wants).is_ok() && wants.iter().all(is_spare) && self.check_addresses(wants).is_ok()
+    }
+
+    /// `sale` is its position in the books.
+    pub(super) fn check_limit(&self, buyer: &BuyerId, sale: usize, units: i64) -> Result<(), Refusal> {
+        let book = &self.sales[sale];
+        let holding = book.buyers.get(buyer);
+        if book.sale.allows(holding.map_or(0, |had| had.units) + units) {
+            return Ok(());
         }
-        let in_stock = wants.iter().all(|want| {
-            let item = &self.sales[want.sale].sale.items[want.item];
-            item.has(units(&|other| (other.sale, other.item) == (want.sale, want.item)))
-        });
+        Err(Refusal::LimitReached { orders: holding.map(|had| self.latest_live(&had.orders)).unwrap_or_default() })
+    }
+
+    /// Checks limits and then stock, counting together the wants that share a sale or an item.
+    fn check_room(&self, buyer: &BuyerId, wants: &[Want]) -> Result<(), Refusal> {
+        for want in wants {
+            let units = wants.iter().filter(|other| other.sale == want.sale).map(|other| other.units).sum();
+            self.check_limit(buyer, want.sale, units)?;
+        }
+        let in_stock =
+            wants.iter().all(|want| self.sales[want.sale].sale.items[want.item].has(want.units_among(wants)));
         if in_stock { Ok(()) } else { Err(Refusal::SoldOut) }
     }
 
+    fn check_addresses(&self, wants: &[Want]) -> Result<(), Refusal> {
+        for want in wants {
+            let book = &self.sales[want.sale];
+            let Some((address, limit)) = want.address.zip(book.sale.rules.orders_per_address) else { continue };
+            let earlier = book.addresses.get(&address).into_iter().flatten().filter_map(|id| self.order(*id));
+            let live = earlier.filter(|order| order.units().towards_limit > 0).count();
+            if (live + wants.iter().filter(|other| other.sale == want.sale).count()) as i64 > limit.get() {
+                return Err(Refusal::AddressLimitReached);
+            }
+        }
+        Ok(())
+    }
+
     /// The orders that the first claim's key already made. It comes before every rule, so a retry always finds them.
-    fn replay(&self, claims: &[Claim]) -> Result<Option<Vec<Order>>, Refusal> {
-        let first = &claims[0];
+    pub(super) fn replay(&self, claims: &[Claim]) -> Result<Option<Vec<Order>>, Refusal> {
+        let Some(first) = claims.first() else { return Ok(None) };
         let earlier = first.key.as_ref().and_then(|key| {
             let id = self.sales.get(&first.sale)?.keys.get(&(first.buyer.clone(), key.clone()))?;
             self.order(*id)
@@ -117,7 +154,8 @@ impl Books {
         if self.now > claim.deadline {
             return Err(Refusal::TimedOut);
         }
-        Ok(Want { sale, item: book.sale.check_wish(&claim.wish, self.now)?, units: claim.wish.quantity.get() })
+        let item = book.sale.check_wish(&claim.wish, self.now)?;
+        Ok(Want { sale, item, units: claim.wish.quantity.get(), address: claim.address })
     }
 
     fn total(&self, claims: &[Claim], wants: &[Want]) -> Result<Money, Refusal> {

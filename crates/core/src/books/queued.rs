@@ -33,7 +33,8 @@ impl Books {
 
     /// An order that bears the claim's id is record enough.
     fn record(&mut self, sale: &SaleId, claim: OrderId, outcome: Result<Order, Refusal>) -> Result<Order, Refusal> {
-        if !outcome.as_ref().is_ok_and(|order| order.id == claim) {
+        // `busy` is no decision: the claim comes again.
+        if !outcome.as_ref().is_ok_and(|order| order.id == claim) && outcome != Err(Refusal::Busy) {
             if let Some(book) = self.sales.get_mut(sale) {
                 book.edit(self.now).verdicts += 1;
             }

@@ -32,5 +32,13 @@ pub fn from_json<T: DeserializeOwned>(json: &Value) -> T {
 /// For one unit, with no key and a deadline that is never reached.
 pub fn plain_claim(id: i64, sale: &str, buyer: &str) -> Claim {
     let deadline = at(100_000_000);
-    Claim { id: OrderId(id), sale: text(sale), buyer: text(buyer), wish: Wish::default(), key: None, deadline }
+    Claim {
+        id: OrderId(id),
+        sale: text(sale),
+        buyer: text(buyer),
+        wish: Wish::default(),
+        key: None,
+        deadline,
+        address: None,
+    }
 }

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use doorbuster_core::{
-    Books, BuyerId, Changes, Checkout, CheckoutCommand, Claim, Command, Event, IdempotencyKey, Moment, Order, OrderId,
-    OrderStatus, Outcome, Payment, Reference, Refund, Restock, Sale, SaleCommand, SaleId, Verdict,
+    Books, BuyerId, Changes, Checkout, CheckoutCommand, Claim, Command, Entry, Event, IdempotencyKey, LineCommand,
+    Moment, Order, OrderId, OrderStatus, Outcome, Payment, Reference, Refund, Restock, Sale, SaleCommand, SaleId,
+    Verdict,
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -16,6 +17,8 @@ pub struct Store {
     pub restocks: BTreeMap<(SaleId, IdempotencyKey), Restock>,
     pub events: BTreeMap<SaleId, Vec<Event>>,
     pub verdicts: BTreeMap<OrderId, Verdict>,
+    pub entries: BTreeMap<(SaleId, i64), Entry>,
+    pub entropy: [u8; 32],
 }
 
 impl Store {
@@ -27,14 +30,21 @@ impl Store {
     }
 
     fn load(&self, now: Moment, batch: &[Command]) -> Books {
-        let mut books = Books::new(now);
+        let mut books = Books::new(now, self.entropy);
         let named: BTreeSet<_> = batch.iter().flat_map(Command::sales).collect();
-        named.into_iter().filter_map(|id| self.sales.get(id)).for_each(|sale| books.load_sale(sale.clone()));
+        for sale in named.into_iter().filter_map(|id| self.sales.get(id)) {
+            books.load_sale(sale.clone());
+            let entries = self.entries.values().filter(|entry| entry.sale == sale.id && is_named(entry, batch));
+            books.load_entries(&sale.id, entries.cloned());
+        }
 
         let (mut orders, mut checkouts, mut restocks) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
         for command in batch {
             for claim in command.claims() {
                 orders.extend(claim.key.iter().flat_map(|key| self.made_by_key(&claim.sale, &claim.buyer, key)));
+                orders.extend(
+                    self.orders.values().filter(|order| order.address.is_some() && order.address == claim.address),
+                );
                 if self.may_be_limited(&claim.sale, batch) {
                     orders.extend(self.held_and_paid(&claim.sale, &claim.buyer));
                 }
@@ -53,6 +63,11 @@ impl Store {
                     orders.push(order);
                     if matches!(action, CheckoutCommand::Pay(_)) && may_be_expired(order, checkout, batch) {
                         orders.extend(self.held_and_paid(&order.sale, &order.buyer));
+                        orders.extend(
+                            self.orders
+                                .values()
+                                .filter(|other| other.address.is_some() && other.address == order.address),
+                        );
                     }
                 }
             }
@@ -103,6 +118,8 @@ impl Store {
                 if !change.events.is_empty() {
                     self.events.entry(change.sale.id.clone()).or_default().extend(change.events);
                 }
+                self.entries
+                    .extend(change.entries.into_iter().map(|entry| ((entry.sale.clone(), entry.number), entry)));
                 self.sales.insert(change.sale.id.clone(), change.sale);
             } else {
                 assert_eq!(change.sale, self.sales[&change.sale.id], "a sale changed under one version");
@@ -141,6 +158,15 @@ impl Store {
             insert_new(&mut self.verdicts, claim, verdict);
         }
     }
+}
+
+fn is_named(entry: &Entry, batch: &[Command]) -> bool {
+    batch.iter().any(|command| match command {
+        Command::Line(_, LineCommand::Advance { lapse, call }) => {
+            lapse.contains(&entry.number) || call.contains(&entry.number)
+        }
+        _ => command.buyers().any(|(_, buyer)| *buyer == entry.buyer),
+    })
 }
 
 /// The batch itself may expire the order before it pays it.

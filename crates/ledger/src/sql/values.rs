@@ -3,9 +3,9 @@
 use std::fmt::Display;
 
 use doorbuster_core::{
-    BuyerId, BuyerLimit, ChargeStatus, Currency, HoldSeconds, IdempotencyKey, Metadata, Moment, Money, OrderId,
-    OrderStatus, PaymentMethod, PaymentStatus, ProviderName, Quantity, Reference, RefundStatus, SaleId, SaleName, Sku,
-    Stock, StockDelta, Switch, Tag,
+    BuyerId, BuyerLimit, ChargeStatus, Currency, EntryStatus, HoldSeconds, IdempotencyKey, ListName, Metadata, Moment,
+    Money, Note, OrderId, OrderStatus, PaymentMethod, PaymentStatus, ProviderName, Quantity, Reference, RefundStatus,
+    SaleId, SaleName, Seed, Sku, Stock, StockDelta, Switch, Tag,
 };
 
 use crate::Fault;
@@ -156,7 +156,8 @@ macro_rules! text_columns {
 }
 
 text_columns!(|text| text.as_str(); String, SaleId, SaleName, Sku, BuyerId, IdempotencyKey, Reference, Metadata, Currency);
-text_columns!(Into::into; OrderStatus, PaymentStatus, Switch);
+text_columns!(|text| text.as_str(); ListName, Note, Seed);
+text_columns!(Into::into; EntryStatus, OrderStatus, PaymentStatus, Switch);
 text_columns!(|text| text.as_str(); doorbuster_core::KeyName, doorbuster_core::Email);
 text_columns!(Into::into; crate::Scope, doorbuster_core::Language);
 text_columns!(Into::into; doorbuster_core::EventType, crate::DeliveryStatus, crate::WebhookStatus);

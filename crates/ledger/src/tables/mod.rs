@@ -2,9 +2,12 @@
 
 pub(crate) mod account_codes;
 pub(crate) mod accounts;
+pub(crate) mod challenges;
 pub(crate) mod charges;
+pub(crate) mod entries;
 pub(crate) mod events;
 pub(crate) mod feed;
+pub(crate) mod lists;
 pub(crate) mod mails;
 pub(crate) mod nodes;
 pub(crate) mod operator_keys;
@@ -40,6 +43,9 @@ pub(crate) const BOOKS: &[&Table] = &[
     &webhook_deliveries::DELIVERIES,
     &verdicts::VERDICTS,
     &topics::TOPICS,
+    &entries::ENTRIES,
+    &lists::LIST_ENTRIES,
+    &challenges::SPENT_CHALLENGES,
     &operator_keys::OPERATOR_KEYS,
     &operator_log::OPERATOR_LOG,
     &accounts::ACCOUNTS,

@@ -27,6 +27,7 @@ pub(super) const ORDERS: Table = Table {
         "idempotency_key",
         "restocked",
         "buyer_limit",
+        "address_tag",
     ],
     key: "id",
     changeable: &["status", "version", "restocked", "buyer_limit"],
@@ -142,6 +143,7 @@ fn cells(orders: &[Order]) -> Vec<Value<'_>> {
             order.key.as_ref(),
             order.restocked,
             order.buyer_limit,
+            order.address,
         ]);
     }
     cells
@@ -169,5 +171,6 @@ fn read(row: &mut Columns<'_>) -> Result<Order, Fault> {
         key: row.optional()?,
         restocked: row.next()?,
         buyer_limit: row.optional()?,
+        address: row.optional()?,
     })
 }

@@ -25,6 +25,9 @@ pub(super) const SALES: Table = Table {
         "created_at",
         "changed_at",
         "rules",
+        "seed",
+        "admission",
+        "line_state",
         "changed_period",
     ],
     key: "id",
@@ -40,6 +43,9 @@ pub(super) const SALES: Table = Table {
         "version",
         "changed_at",
         "rules",
+        "seed",
+        "admission",
+        "line_state",
         "changed_period",
     ],
 };
@@ -130,12 +136,11 @@ pub(crate) async fn versions(link: &mut Link, query: &VersionQuery) -> Result<Sa
 
 pub(crate) async fn save(link: &mut Link, changes: &[SaleChange]) -> Result<(), Fault> {
     let (mut created, mut changed, mut items) = (Vec::new(), Vec::new(), Vec::new());
-    let rules = changes.iter().map(|change| serde_json::to_string(&change.sale.rules));
-    let rules: Vec<_> = rules.collect::<Result<_, _>>().map_err(Fault::rejected)?;
-    for (SaleChange { stored, sale, .. }, rules) in changes.iter().zip(&rules) {
+    let documents: Vec<_> = changes.iter().map(|change| documents(&change.sale)).collect::<Result<_, _>>()?;
+    for (SaleChange { stored, sale, .. }, documents) in changes.iter().zip(&documents) {
         match stored {
-            None => created.extend(sale_cells(sale, rules)),
-            Some(stored) if stored.version != sale.version => changed.extend(sale_cells(sale, rules)),
+            None => created.extend(sale_cells(sale, documents)),
+            Some(stored) if stored.version != sale.version => changed.extend(sale_cells(sale, documents)),
             Some(_) => continue,
         }
         for (ordinal, item) in sale.items.iter().enumerate() {
@@ -154,7 +159,15 @@ fn period(time: Moment) -> i64 {
     time.millis() / 10_000
 }
 
-fn sale_cells<'a>(sale: &'a Sale, rules: &'a str) -> Vec<Value<'a>> {
+fn documents(sale: &Sale) -> Result<[Option<String>; 3], Fault> {
+    Ok([json_unless_default(&sale.rules)?, json_unless_default(&sale.admission)?, json_unless_default(&sale.line)?])
+}
+
+fn json_unless_default<T: Default + PartialEq + serde::Serialize>(value: &T) -> Result<Option<String>, Fault> {
+    (*value != T::default()).then(|| serde_json::to_string(value)).transpose().map_err(Fault::rejected)
+}
+
+fn sale_cells<'a>(sale: &'a Sale, [rules, admission, line]: &'a [Option<String>; 3]) -> Vec<Value<'a>> {
     values![
         &sale.id,
         &sale.name,
@@ -170,7 +183,10 @@ fn sale_cells<'a>(sale: &'a Sale, rules: &'a str) -> Vec<Value<'a>> {
         sale.version,
         sale.created_at,
         sale.changed_at,
-        rules,
+        rules.as_ref(),
+        sale.seed.as_ref(),
+        admission.as_ref(),
+        line.as_ref(),
         period(sale.changed_at),
     ]
 }
@@ -192,6 +208,9 @@ fn read_sale(row: &mut Columns<'_>) -> Result<Sale, Fault> {
         created_at: row.next()?,
         changed_at: row.next()?,
         rules: row.optional_json()?.unwrap_or_default(),
+        seed: row.optional()?,
+        admission: row.optional_json()?,
+        line: row.optional_json()?.unwrap_or_default(),
         items: Vec::new(),
     })
 }

@@ -1,4 +1,4 @@
-//! Finds orders by buyer and by idempotency key.
+//! Finds orders by buyer, by idempotency key and by address.
 //!
 //! Buyers arrive in no order, so in an ordinary index each new order dirties a page of its own, and on SQLite that
 //! costs more than the rest of the purchase. New tags therefore go to a small run, chosen by the order's place, where
@@ -49,6 +49,7 @@ pub(crate) async fn save(link: &mut Link, new_orders: &[Order]) -> Result<(), Fa
         let run = if has_runs { 1 + order.place / TAGS_PER_RUN % RUNS } else { 0 };
         rows.push((run, Tag::of_buyer(&order.sale, &order.buyer), order.id));
         rows.extend(order.key.as_ref().map(|key| (run, Tag::of_key(&order.sale, &order.buyer, key), order.id)));
+        rows.extend(order.address.map(|address| (run, address, order.id)));
     }
     rows.sort_unstable();
     rows.dedup();

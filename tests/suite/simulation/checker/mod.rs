@@ -113,7 +113,7 @@ impl Evidence<'_> {
 
 /// Whether the order is what the attempt asked for. An attempt with no key has metadata of its own.
 fn is_asked_for(order: &OrderRow, attempt: &Attempt) -> bool {
-    let Attempt { sale, buyer, wish, key } = attempt;
+    let Attempt { sale, buyer, wish, key, .. } = attempt;
     (order.sale.as_str(), order.buyer.as_str(), order.quantity) == (sale.as_str(), buyer.as_str(), wish.quantity.get())
         && wish.sku.as_ref().is_none_or(|sku| order.sku == sku.as_str())
         && order.key.as_deref() == key.as_ref().map(|key| key.as_str())

@@ -95,6 +95,8 @@ impl Node {
         }
         let id = membership.as_ref().map(Membership::node).unwrap_or_default();
         let parts = Parts {
+            // The same on every run, so that a seed replays.
+            entropy: || [7; 32],
             ledger,
             gate: plan.has_gate.then(|| Arc::new(GateLink::new(cluster.permits.clone(), process.clone())) as _),
             broker: plan.has_broker.then(|| Arc::new(BrokerLink::new(cluster.queue.clone(), process.clone())) as _),

@@ -150,8 +150,16 @@ impl Shelf<'_> {
         let Self { desk, sale, item } = self;
         let name = format!("newcomer-{}-{}-{}-{number}", sale.id, item.sku, desk.world.now_ms());
         let wish = Wish { sku: Some(item.sku.clone()), ..Wish::default() };
-        let attempt =
-            labelled(&Attempt { sale: sale.id.clone(), buyer: name.parse().unwrap(), wish, key: None }, &name);
+        let attempt = labelled(
+            &Attempt {
+                sale: sale.id.clone(),
+                buyer: name.parse().unwrap(),
+                wish,
+                key: None,
+                origin: Default::default(),
+            },
+            &name,
+        );
         let mut answer = desk.ask_node(node, &Ask::Buy(attempt.clone()), Some(must_win_by_ms)).await;
         if let Answer::Ticket(ticket) = answer {
             answer = desk.ask(&Ask::Poll { ticket, buyer: attempt.buyer, wait: TICKET_WAIT }).await;

@@ -24,7 +24,7 @@ pub async fn visit(desk: Arc<Desk>, number: u64, arrival_ms: u64) {
         metadata: None,
     };
     let buyer = format!("buyer-{}", dice.within(0..BUYERS)).parse().unwrap();
-    let attempt = Attempt { sale: sale.id.clone(), buyer, wish, key: None };
+    let attempt = Attempt { sale: sale.id.clone(), buyer, wish, key: None, origin: Default::default() };
 
     if dice.one_in(3) {
         // With no key, each try is an attempt of its own, which its order will name.

@@ -162,7 +162,7 @@ impl Shop {
         self.store.orders.values().filter(|other| other.checkout_id() == order.checkout_id()).cloned().collect()
     }
 
-    fn apply(&mut self, command: Command) -> Outcome {
+    pub fn apply(&mut self, command: Command) -> Outcome {
         self.store.commit(self.now, &[command]).remove(0)
     }
 }
@@ -170,6 +170,6 @@ impl Shop {
 fn orders(done: Done) -> Vec<Order> {
     match done {
         Done::Orders(orders) => orders,
-        Done::Sale(sale) => panic!("expected orders, got {sale:?}"),
+        other => panic!("expected orders, got {other:?}"),
     }
 }

@@ -46,6 +46,7 @@ impl Model {
         let status = if total == 0 { OrderStatus::Paid } else { OrderStatus::Held };
         for (index, (claim, Line { sale, item, units })) in claims.iter().zip(lines).enumerate() {
             let order = Order {
+                address: None,
                 id: claim.id,
                 sale: sale.id.clone(),
                 sku: item.sku,

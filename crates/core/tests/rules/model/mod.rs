@@ -82,6 +82,9 @@ impl Model {
             Command::Checkout(checkout, command) => return self.settle(checkout.id, command).map(Done::Orders),
             Command::CreateSale(terms) => self.create(terms).map(|()| &terms.id)?,
             Command::Sale(id, command) => self.operate(id, command).map(|()| id)?,
+            Command::Replay(_) | Command::Join(_) | Command::Line(..) => {
+                unreachable!("`lines` has histories of its own")
+            }
         };
         Ok(Done::Sale(Box::new(self.counted(self.sale(sale)))))
     }

@@ -27,6 +27,9 @@ impl Model {
             items: items
                 .map(|item| Item { sku: item.sku, price: item.price, stock: item.stock, held: 0, sold: 0 })
                 .collect(),
+            seed: None,
+            admission: None,
+            line: Default::default(),
             orders_placed: 0,
             verdicts: 0,
             version: 0,

@@ -1,6 +1,6 @@
 //! What must be true of every history of commands.
 
-mod dice;
+pub mod dice;
 mod history;
 mod promises;
 mod reach;
@@ -91,7 +91,7 @@ fn queued_claim_keeps_its_first_outcome_and_changes_nothing_again() {
             let Some(claim) = queued_id(command) else { return Ok(()) };
             let gist = match outcome {
                 Ok(Done::Orders(orders)) => Ok(orders[0].id),
-                Ok(Done::Sale(sale)) => return Err(format!("{command:?} gave {sale:?}")),
+                Ok(other) => return Err(format!("{command:?} gave {other:?}")),
                 Err(refusal) => Err(refusal.code()),
             };
             let Some(first) = first_outcomes.insert(claim, gist) else { return Ok(()) };
@@ -127,9 +127,9 @@ fn check_newcomer_agrees_with_the_books() {
             for sale in store.sales.values().flat_map(|sale| [sale; 3]) {
                 let sku = dice.pick(&[None, Some("red"), Some("red"), Some("green"), Some("blue")]).map(text);
                 let wish = Wish { sku, quantity: number(dice.pick(&[1, 1, 2, 3, 6])), metadata: None };
-                let foreseen = sale.check_newcomer(&wish, *now).map(|position| sale.items[position].sku.clone());
+                let foreseen = sale.check_newcomer(&wish, *now, |_| 0).map(|position| sale.items[position].sku.clone());
 
-                let mut books = Books::new(*now);
+                let mut books = Books::new(*now, [0; 32]);
                 books.load_sale(sale.clone());
                 let claim = Claim { wish, ..plain_claim(i64::MAX, sale.id.as_str(), "newcomer") };
                 let decided = books.apply(&Command::Claim(claim.clone()));
@@ -177,7 +177,8 @@ fn play_without_sale_versions(history: &[Batch]) -> (Vec<Outcome>, Store) {
 }
 
 fn same_rows(found: &Store, expected: &Store) -> Check {
-    let Store { sales, orders, payments, refunds, restocks, events, verdicts } = found;
+    let Store { sales, orders, payments, refunds, restocks, events, verdicts, entries, entropy: _ } = found;
+    same_table(entries, &expected.entries)?;
     same_table(orders, &expected.orders)?;
     same_table(sales, &expected.sales)?;
     same_table(payments, &expected.payments)?;

@@ -15,6 +15,18 @@ const TIMES_MIN: usize = 5;
 /// The layers in front of the core give these.
 const NOT_FROM_THE_CORE: &[RefusalCode] =
     &[RefusalCode::Unauthorized, RefusalCode::Forbidden, RefusalCode::RateLimited, RefusalCode::Busy];
+/// These histories give a sale no rules.
+const FROM_RULES: &[RefusalCode] = &[
+    RefusalCode::Denied,
+    RefusalCode::MembersOnly,
+    RefusalCode::AppOnly,
+    RefusalCode::PassRequired,
+    RefusalCode::ChallengeFailed,
+    RefusalCode::NotAdmitted,
+    RefusalCode::TurnRequired,
+    RefusalCode::LineClosed,
+    RefusalCode::AddressLimitReached,
+];
 
 /// The histories have no provider; the simulation of money does.
 const FROM_PROVIDERS: &[RefusalCode] = &[RefusalCode::NotPayable, RefusalCode::ProviderFailed];
@@ -117,7 +129,7 @@ fn default_histories_reach_every_kind_of_outcome() {
             match outcome {
                 Err(refusal) => note(refusal.code().as_str()),
                 Ok(Done::Orders(orders)) => circumstances(command, orders, before).into_iter().for_each(&mut note),
-                Ok(Done::Sale(_)) => {}
+                Ok(_) => {}
             }
             Ok(())
         });
@@ -125,7 +137,9 @@ fn default_histories_reach_every_kind_of_outcome() {
     }
 
     let codes = RefusalCode::ALL.iter().filter(|code| !FROM_PROVIDERS.contains(code));
-    let codes = codes.filter(|code| !NOT_FROM_THE_CORE.contains(code)).map(|code| code.as_str());
+    let codes =
+        codes.filter(|code| !NOT_FROM_THE_CORE.contains(code) && !FROM_RULES.contains(code)).map(|code| code.as_str());
+
     let is_rare = |case: &&str| seen.get(*case).is_none_or(|times| *times < TIMES_MIN);
     let rare: Vec<_> = codes.chain(CASES.iter().copied()).filter(is_rare).collect();
     assert!(rare.is_empty(), "{rare:?} came up fewer than {TIMES_MIN} times in {seen:#?}");
@@ -148,6 +162,7 @@ fn action(command: &Command, before: &Store) -> String {
         Command::Queued(_) => "deliver",
         Command::TimeOut(..) if is_decided => "time out too late",
         Command::TimeOut(..) => "time out",
+        Command::Replay(_) | Command::Join(_) | Command::Line(..) => unreachable!("`lines` has histories of its own"),
         Command::Checkout(checkout, command) => {
             let (verb, order) = match command {
                 CheckoutCommand::Cancel => ("cancel", &checkout.id),
