@@ -6,8 +6,12 @@ use serde_json::{Value, json};
 use super::{TRUST_LOOPBACK, join, path, set_rules, start};
 use crate::harness::{Call, Operator, Stack, TOKEN_SECRET, at_once, rush, sign, terms};
 
-crate::on_every_ledger!(lists_are_exact_paged_and_kept_across_a_restart);
-crate::on_every_stack!(an_address_gets_no_more_orders_than_the_cap_even_in_a_rush);
+crate::on_every_ledger!(
+    lists_are_exact_paged_and_kept_across_a_restart,
+    an_address_gets_no_more_orders_than_the_cap_even_in_a_rush
+);
+#[cfg(feature = "system-tests")]
+crate::on_stack!(postgres_redis_rabbitmq: an_address_gets_no_more_orders_than_the_cap_even_in_a_rush);
 
 fn from(address: &str, call: Call) -> Call {
     call.header("x-forwarded-for", address)
