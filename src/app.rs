@@ -19,6 +19,7 @@ use crate::{
     guard::{Proxies, RateLimits, Seals, TokenSecrets, Tokens, fingerprint},
     http::{self, Api, Cors},
     jobs::{self, Jwks, Mailer, Membership},
+    payments::{self, Payments},
     webhooks::Webhooks,
 };
 
@@ -87,6 +88,8 @@ impl App {
             membership = Some(Membership::join(&ledger, member).await?);
         }
         let seals = Seals::new(&secrets);
+        let providers =
+            payments::connect(&settings.payments, settings.public_url.as_ref(), seals.clone(), clock.now()).await?;
         let rate_limits = RateLimits::new(settings.guards.rates(), &seals, gate.is_some());
         let parts = Parts {
             ledger,
@@ -113,6 +116,8 @@ impl App {
             operator_keys: OperatorKeys::load(engine.clone(), &admin_key).await?,
             operator_log: OperatorLog::new(engine.clone()),
             webhooks: Webhooks::new(engine.clone(), settings.webhooks.policy()),
+            payments: Payments::new(engine.clone(), providers.gateways, settings.payments.is_demo),
+            sandbox: providers.sandbox,
             serves_api: settings.role != Role::Worker,
             closing: CancellationToken::new(),
         };
@@ -176,7 +181,7 @@ impl App {
 async fn leased_jobs(api: &Api, mailer: Option<&Mailer>, broker: Option<&RabbitMq>) {
     let mail = OptionFuture::from(mailer.map(|mailer| mailer.run(&api.engine)));
     let publish = OptionFuture::from(broker.map(|broker| jobs::publish_events(&api.engine, broker)));
-    tokio::join!(api.webhooks.deliver(), mail, publish);
+    tokio::join!(api.webhooks.deliver(), mail, publish, jobs::watch_providers(&api.payments));
 }
 
 async fn tokens(settings: &GuardSettings, secrets: &TokenSecrets) -> anyhow::Result<(Tokens, Option<Jwks>)> {

@@ -41,6 +41,8 @@ pub struct Metrics {
     pub permits_granted: Counter,
     pub permits_denied: Counter,
     pub permits_waived: Counter,
+    pub provider_calls: Family<Labels<2>, Counter>,
+    pub notifications: Family<Labels<2>, Counter>,
     pub backlog_age_seconds: Gauge<f64, AtomicU64>,
     pub webhook_attempts: Family<Labels<2>, Counter>,
     pub exchange_failures: Counter,
@@ -81,6 +83,8 @@ impl Default for Metrics {
             permits_granted: permits("granted"),
             permits_denied: permits("denied"),
             permits_waived: permits("waived"),
+            provider_calls: add(&mut registry, "provider_calls", "Calls to payment providers, by outcome"),
+            notifications: add(&mut registry, "provider_notifications", "Payment notifications, genuine or refused"),
             backlog_age_seconds: add(
                 &mut registry,
                 "backlog_age_seconds",

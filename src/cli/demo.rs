@@ -23,6 +23,7 @@ pub(super) async fn run(options: Options) -> anyhow::Result<()> {
     let folder = tempfile::Builder::new().prefix("doorbuster-demo-").tempdir()?;
     let mut settings = Settings::from_flags(["--log-level=warn"])?;
     (settings.listen, settings.data.data_dir) = (options.listen, folder.path().to_owned());
+    settings.payments.is_demo = true;
     let secrets = settings.secrets.clone();
     let (app, stop) = super::serve::start(settings).await?;
     let (api, url) = (app.api().clone(), format!("http://{}", app.address()?));
@@ -44,6 +45,9 @@ Buy a power bank as alice
 
 See the exact counts
   curl {url}/v1/admin/sales/{id} -H 'Authorization: Bearer {key}'
+
+Pay for her order in the sandbox: open the path that this gives
+  curl -X POST {url}/v1/orders/ORDER_ID/payments -H 'Authorization: Bearer {token}'
 
 Be another buyer, or play a crowd on a copy of the sale
   doorbuster token bob --data-dir {folder}

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod guards;
+mod payments;
 mod webhooks;
 
 use std::{
@@ -18,6 +19,7 @@ use url::Url;
 pub use self::{
     accounts::AccountSettings,
     guards::{ClaimSettings, GuardSettings},
+    payments::PaymentSettings,
 };
 use crate::{engine::Limits, server_urls::ServerUrls, text_file};
 
@@ -97,6 +99,9 @@ pub struct Settings {
 
     #[command(flatten)]
     pub guards: GuardSettings,
+
+    #[command(flatten)]
+    pub payments: PaymentSettings,
 
     #[command(flatten)]
     pub accounts: AccountSettings,

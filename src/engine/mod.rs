@@ -237,7 +237,11 @@ impl Engine {
         command: CheckoutCommand,
     ) -> Result<Order, Failure> {
         let checkout = Checkout::of(&self.orders_placed_with(id, owner).await?).ok_or(Refusal::NotFound("order"))?;
-        order_of(self.writer.command(Command::Checkout(checkout, command))?.await?, Some(id))
+        order_of(self.change_checkout(checkout, command).await?, Some(id))
+    }
+
+    pub async fn change_checkout(&self, checkout: Checkout, command: CheckoutCommand) -> Result<Done, Failure> {
+        self.writer.command(Command::Checkout(checkout, command))?.await
     }
 
     /// Releases those that are still held and overdue. One failure does not stop the others.

@@ -49,6 +49,8 @@ pub struct Identity {
     pub buyer: BuyerId,
     /// Whether its `channel` is `app`.
     pub is_in_app: bool,
+    /// The buyer's id at WeChat, which a JSAPI payment needs.
+    pub openid: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -69,6 +71,8 @@ struct Claims<'a> {
     aud: Option<&'a RawValue>,
     #[serde(borrow)]
     channel: Option<&'a RawValue>,
+    #[serde(borrow)]
+    openid: Option<&'a RawValue>,
 }
 
 #[derive(Serialize)]
@@ -135,7 +139,11 @@ impl Tokens {
         if audience.as_ref().is_some_and(|audience| audiences().is_none_or(|all| !all.contains(audience))) {
             return Err(Refusal::Unauthorized("the token's `aud` does not include the configured audience"));
         }
-        Ok(Identity { buyer: claims.sub, is_in_app: claims.channel.is_some_and(|channel| channel.get() == "\"app\"") })
+        Ok(Identity {
+            buyer: claims.sub,
+            is_in_app: claims.channel.is_some_and(|channel| channel.get() == "\"app\""),
+            openid: parse(claims.openid),
+        })
     }
 
     fn check_signature(&self, header: &str, signed: &[u8], signature: &[u8]) -> Result<(), Refusal> {

@@ -126,7 +126,7 @@ impl Api {
     pub(super) fn buyer(&self, headers: &HeaderMap, peer: Peer, now: Moment) -> Result<Identity, Refusal> {
         let verified = bearer(headers).and_then(|token| {
             if token.starts_with(TOKEN_PREFIX.as_bytes()) {
-                Ok(Identity { buyer: self.accounts.check(token, now)?.account.buyer(), is_in_app: false })
+                Ok(Identity { buyer: self.accounts.check(token, now)?.account.buyer(), is_in_app: false, openid: None })
             } else {
                 self.tokens.verify(token, now)
             }

@@ -8,6 +8,7 @@ mod cors;
 mod input;
 mod lists;
 mod problem;
+mod providers;
 mod recording;
 mod routes;
 mod status;
@@ -28,6 +29,7 @@ use crate::{
     accounts::{Accounts, OperatorKeys, OperatorLog},
     engine::Engine,
     guard::{Proxies, RateLimits, Tokens},
+    payments::{Payments, Sandbox},
     webhooks::Webhooks,
 };
 
@@ -42,6 +44,8 @@ pub struct Api {
     pub proxies: Proxies,
     pub cors: Cors,
     pub webhooks: Arc<Webhooks>,
+    pub payments: Payments,
+    pub sandbox: Sandbox,
     /// Without it, only health and metrics are served.
     pub serves_api: bool,
     /// Cancelled when the node begins to stop.

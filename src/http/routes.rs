@@ -32,7 +32,7 @@ use super::{
     buyer,
     cors::Crossing,
     problem::{self, Problem, ProblemDocument},
-    recording, status,
+    providers, recording, status,
 };
 
 /// Sells scarce stock to a crowd that arrives all at once. Money is in minor units, and times are RFC 3339.
@@ -106,7 +106,11 @@ pub fn openapi() -> openapi::OpenApi {
 }
 
 fn routes() -> Routes {
-    Routes::with_openapi(Document::openapi()).merge(status::routes()).merge(buyer::routes()).merge(admin::routes())
+    Routes::with_openapi(Document::openapi())
+        .merge(status::routes())
+        .merge(buyer::routes())
+        .merge(admin::routes())
+        .merge(providers::routes())
 }
 
 /// Counts the answer, and keeps it out of caches unless its handler has said otherwise.

@@ -1,5 +1,7 @@
 //! What a node says of itself: health, time and metrics.
 
+use std::time::Duration;
+
 use axum::{Json, http::header::CONTENT_TYPE, response::IntoResponse};
 use doorbuster_core::Moment;
 use serde::Serialize;
@@ -14,6 +16,8 @@ use crate::{
 
 /// Keeps the page of metrics small however many sales there are. The sales that changed last are shown.
 const ITEMS_SHOWN_MAX: usize = 2000;
+/// A ledger that is away must not take the other metrics with it.
+const COUNT_TIME_MAX: Duration = Duration::from_secs(1);
 
 #[derive(Serialize, ToSchema)]
 struct Health {
@@ -76,6 +80,12 @@ async fn metrics(_: Operator, api: State) -> impl IntoResponse {
     });
     let mut readings = Readings::default();
     readings.add_each("item_units", "Units of current sales, and those that their lines ask for", units);
+    if let Ok(Ok((problems, due))) =
+        tokio::time::timeout(COUNT_TIME_MAX, api.engine.ledger().count_money_for_people()).await
+    {
+        readings.add("payment_problems", "Checkouts with a charge or refund that needs a person", problems);
+        readings.add("refunds_due", "Payments that the merchant took and owes back", due);
+    }
     if let Some(gate) = api.engine.gate() {
         readings.add("redis_up", "1 while this node is connected to Redis", gate.is_up().into());
     }

@@ -5,9 +5,12 @@ use std::time::Duration;
 use anyhow::ensure;
 use reqwest::{Client, redirect::Policy};
 use tokio::time::{sleep, timeout};
-use url::{Host, Url};
+use url::Url;
 
-use crate::guard::{PublicKeys, Tokens};
+use crate::{
+    guard::{PublicKeys, Tokens},
+    trusted_url,
+};
 
 /// Bounds how long a withdrawn key is still honoured.
 const REFRESH_INTERVAL: Duration = Duration::from_secs(300);
@@ -24,17 +27,8 @@ pub struct Jwks {
 impl Jwks {
     /// Fails unless the address gives usable keys.
     pub async fn start(url: Url, tokens: &Tokens) -> anyhow::Result<Self> {
-        let is_local = match url.host() {
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            host => host == Some(Host::Domain("localhost")),
-        };
-        ensure!(
-            url.scheme() == "https" || (url.scheme() == "http" && is_local),
-            "it must be https, or anyone on the way could put in keys of their own"
-        );
         let http = Client::builder().redirect(Policy::none()).timeout(FETCH_TIME_MAX);
-        let jwks = Self { http: if is_local { http.no_proxy() } else { http }.build()?, url };
+        let jwks = Self { http: trusted_url::client_for(&url, http)?, url };
         tokens.set_public_keys(jwks.fetch().await?);
         Ok(jwks)
     }

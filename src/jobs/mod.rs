@@ -9,6 +9,7 @@ mod jwks;
 mod leases;
 mod mail;
 mod notices;
+mod providers;
 mod publishing;
 mod rate_sharing;
 mod turns;
@@ -22,6 +23,7 @@ pub use self::{
     jwks::Jwks,
     leases::Membership,
     mail::Mailer,
+    providers::watch_providers,
     publishing::{EXCHANGE_CURSOR, publish_events},
     rate_sharing::share_rates,
 };

@@ -16,6 +16,7 @@ mod faults;
 #[cfg(feature = "system-tests")]
 mod gate;
 mod harness;
+mod payments;
 #[cfg(feature = "system-tests")]
 mod queue;
 #[cfg(feature = "system-tests")]

@@ -7,6 +7,7 @@ mod keys;
 mod line;
 mod lists;
 mod orders;
+mod payment_problems;
 mod sale_counts;
 mod sales;
 mod webhook_deliveries;
@@ -24,6 +25,7 @@ pub(super) fn routes() -> Routes {
         .merge(line::routes())
         .merge(lists::routes())
         .merge(orders::routes())
+        .merge(payment_problems::routes())
         .merge(dead_letters::routes())
         .merge(events::routes())
         .merge(keys::routes())

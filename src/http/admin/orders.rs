@@ -71,7 +71,7 @@ async fn get_order(_: Cashier, api: State, Id(id): Id<OrderId>) -> Result<Json<O
     params(("id" = OrderId, Path)), responses((status = OK, description = "The cancelled order", body = Order)),
 )]
 async fn cancel_order(_: Operator, api: State, Id(id): Id<OrderId>) -> OrderAnswer {
-    Ok(Json(api.engine.change_order(id, None, CheckoutCommand::Cancel).await?))
+    Ok(Json(api.payments.cancel(id, None).await?))
 }
 
 /// Report a payment
@@ -92,9 +92,10 @@ async fn report_payment(
     Ok(Json(api.engine.change_order(id, None, CheckoutCommand::Pay(report)).await?))
 }
 
-/// Report a refund
+/// Refund an order, or report a refund
 ///
-/// Of a paid order, or of a payment that is `refund_due`. The same reference again changes nothing.
+/// Of a paid order, or of a payment that is `refund_due`. The same reference again changes nothing. Money that a
+/// provider took is sent back through it.
 #[utoipa::path(
     post, path = "/v1/admin/orders/{id}/refunds", tag = "operators", security(("operator" = [])),
     params(("id" = OrderId, Path)), request_body = RefundReport,

@@ -40,6 +40,7 @@ async fn create_sale(
     api: State,
     JsonBody(terms): JsonBody<SaleTerms>,
 ) -> Result<(StatusCode, Json<SaleCounts>), Problem> {
+    api.payments.check_sale(&terms.to_sale(api.engine.now())?)?;
     let sale = api.engine.create_sale(terms).await?;
     Ok((StatusCode::CREATED, Json(SaleCounts::of(sale, api.engine.now()))))
 }
@@ -76,6 +77,11 @@ async fn get_sale(_: Operator, api: State, Id(id): Id<SaleId>) -> SaleAnswer {
     params(("sale" = SaleId, Path)), responses((status = OK, description = "The sale", body = SaleCounts)),
 )]
 async fn edit_sale(_: Operator, api: State, Id(id): Id<SaleId>, JsonBody(edit): JsonBody<SaleEdit>) -> SaleAnswer {
+    // Any other edit must pass even if a provider has since been removed.
+    if !edit.items.is_empty() || edit.rules.payment_methods.is_some() || edit.rules.checkout_url.is_some() {
+        let sale = api.engine.ledger().sale(id.clone()).await?.ok_or(Refusal::NotFound("sale"))?;
+        api.payments.check_sale(&edit.applied_to(&sale, sale.time(api.engine.now()))?)?;
+    }
     operate(&api, id, SaleCommand::Edit(Box::new(edit))).await
 }
 

@@ -6,6 +6,7 @@ mod line;
 mod orders;
 mod own_account;
 mod passes;
+mod payments;
 mod purchase;
 mod rules_view;
 mod sale;
@@ -23,6 +24,7 @@ pub(super) fn routes() -> Routes {
         .merge(purchase::routes())
         .merge(tickets::routes())
         .merge(orders::routes())
+        .merge(payments::routes())
         .merge(accounts::routes())
         .merge(own_account::routes())
 }

@@ -1,7 +1,7 @@
 //! A buyer's own orders.
 
 use axum::Json;
-use doorbuster_core::{CheckoutCommand, Order, OrderId};
+use doorbuster_core::{Order, OrderId};
 use utoipa_axum::routes;
 
 use crate::http::{
@@ -40,11 +40,11 @@ async fn get_my_order(Buyer(buyer): Buyer, api: State, Id(id): Id<OrderId>) -> R
 
 /// Cancel one of my held orders
 ///
-/// Its units go back on sale. Cancelling it again changes nothing.
+/// Its open charge is closed first, and its units go back on sale. Cancelling it again changes nothing.
 #[utoipa::path(
     post, path = "/v1/orders/{id}/cancel", tag = "buyers", security(("buyer" = [])), params(("id" = OrderId, Path)),
     responses((status = OK, description = "The cancelled order", body = Order)),
 )]
 async fn cancel_my_order(Buyer(buyer): Buyer, api: State, Id(id): Id<OrderId>) -> Result<Json<Order>, Problem> {
-    Ok(Json(api.engine.change_order(id, Some(&buyer), CheckoutCommand::Cancel).await?))
+    Ok(Json(api.payments.cancel(id, Some(&buyer)).await?))
 }

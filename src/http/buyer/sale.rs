@@ -10,7 +10,10 @@ use axum::{
     },
     response::{IntoResponse, Response},
 };
-use doorbuster_core::{BuyerLimit, Currency, HoldSeconds, Moment, Money, Phase, Sale, SaleId, SaleName, Sku, Stock};
+use doorbuster_core::{
+    BuyerLimit, Currency, HoldSeconds, Moment, Money, PaymentMethod, Phase, Sale, SaleId, SaleName, Sku, Stock,
+    WebAddress,
+};
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
@@ -34,6 +37,11 @@ struct SaleView<'a> {
     per_buyer_limit: Option<BuyerLimit>,
     hold_seconds: HoldSeconds,
     rules: RulesView<'a>,
+    /// What `POST /v1/orders/{id}/payments` takes.
+    payment_methods: Vec<PaymentMethod>,
+    /// The shop's own checkout, to which winners go with `order=<id>` in the query.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    checkout_url: Option<&'a WebAddress>,
     items: Vec<ItemView<'a>>,
 }
 
@@ -73,7 +81,7 @@ async fn view_sale(api: State, Id(id): Id<SaleId>, request: HeaderMap) -> Result
     Ok(if is_unchanged {
         (StatusCode::NOT_MODIFIED, headers, ()).into_response()
     } else {
-        (headers, Json(SaleView::of(&sale, status))).into_response()
+        (headers, Json(SaleView::of(&sale, status, api.payments.methods(&sale)))).into_response()
     })
 }
 
@@ -84,7 +92,7 @@ fn names_tag(request: &HeaderMap, tag: &str) -> bool {
 }
 
 impl<'a> SaleView<'a> {
-    fn of(sale: &'a Sale, status: Phase) -> Self {
+    fn of(sale: &'a Sale, status: Phase, payment_methods: Vec<PaymentMethod>) -> Self {
         let items = sale.items.iter();
         Self {
             id: &sale.id,
@@ -96,6 +104,8 @@ impl<'a> SaleView<'a> {
             per_buyer_limit: sale.per_buyer_limit,
             hold_seconds: sale.hold_seconds,
             rules: RulesView::of(sale, status),
+            payment_methods,
+            checkout_url: sale.rules.checkout_url.as_ref(),
             items: items
                 .map(|item| ItemView {
                     sku: &item.sku,

@@ -13,6 +13,8 @@ enum Caller {
     Buyer,
     /// A buyer with a built-in account.
     Account,
+    /// Whoever has a provider's signature, or a sandbox's token.
+    Signer,
     /// A full key; for GET, a read-only key too.
     Operator,
     /// As `Operator`, and a key for payments alone too.
@@ -48,6 +50,13 @@ const OPERATIONS: &[(&str, Caller)] = &[
     ("POST /v1/account/sign-out-everywhere", Caller::Account),
     ("POST /v1/account/password", Caller::Account),
     ("POST /v1/account/language", Caller::Account),
+    ("POST /v1/orders/{id}/payments", Caller::Buyer),
+    ("POST /v1/payments/{provider}/notifications", Caller::Signer),
+    ("GET /pay/return/{sale}/{id}", Caller::Anyone),
+    ("GET /pay/sandbox/{token}", Caller::Signer),
+    ("POST /pay/sandbox/{token}", Caller::Signer),
+    ("GET /v1/admin/payment-problems", Caller::Cashier),
+    ("POST /v1/admin/orders/{id}/resolutions", Caller::Operator),
     ("GET /metrics", Caller::Operator),
     ("GET /v1/admin/keys", Caller::Operator),
     ("POST /v1/admin/keys", Caller::Operator),
@@ -121,7 +130,7 @@ async fn every_operation_has_an_authorization_case_and_documents_it() {
     for (name, operation) in &documented {
         let case = OPERATIONS.iter().find(|(known, _)| known == name);
         let security = match case.unwrap_or_else(|| panic!("{name} has no authorization case")).1 {
-            Caller::Anyone => Value::Null,
+            Caller::Anyone | Caller::Signer => Value::Null,
             Caller::Buyer => json!([{"buyer": []}]),
             Caller::Account => json!([{"account": []}]),
             Caller::Operator | Caller::Cashier => json!([{"operator": []}]),
@@ -155,6 +164,10 @@ async fn a_secured_operation_takes_its_own_kind_of_credential_and_no_other() {
                 assert_eq!(call.await.status, if path.starts_with("/v1/accounts") { 422 } else { 200 }, "{name}");
                 continue;
             }
+            Caller::Signer => {
+                call.await.refused("not_found");
+                continue;
+            }
             Caller::Buyer => (alice.token.as_str(), ADMIN_KEY),
             Caller::Account => {
                 signed_in = node.signed_in("ann@example.com").await;
@@ -186,7 +199,8 @@ async fn an_operation_takes_the_scopes_of_its_case_and_a_change_is_logged() {
 
     for scope in ["read_only", "payments", "full"] {
         let key = operator.issue_key(scope, scope).await;
-        for (name, caller) in OPERATIONS.iter().filter(|(_, caller)| *caller != Caller::Anyone) {
+        for (name, caller) in OPERATIONS.iter().filter(|(_, caller)| !matches!(caller, Caller::Anyone | Caller::Signer))
+        {
             let (method, path) = name.split_once(' ').unwrap();
             let path = path.replace(['{', '}'], "");
             let answer = node.call(method.parse().unwrap(), &path).bearer(&key).await;

@@ -6,7 +6,7 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use super::process::{Folder, Process};
-use crate::harness::Site;
+use crate::harness::{Site, id_of};
 
 async fn start(folder: &Folder) -> (Process, String) {
     let mut demo = Process::spawn(&mut folder.command(&["demo", "--listen", "127.0.0.1:0"]));
@@ -31,7 +31,11 @@ async fn the_demos_links_and_token_command_work_and_ctrl_c_deletes_its_data() {
     }
     let command: Vec<_> = lines_starting(&printed, "doorbuster token")[0].splitn(5, ' ').collect();
     let token = folder.run(&command[1..]).await.succeeded();
-    site.bearer_of(token.trim()).buy_in("618").body(json!({"sku": "phone"})).await.created();
+    let bob = site.bearer_of(token.trim());
+    let order = bob.buy_in("618").body(json!({"sku": "phone"})).await.created();
+    let way = bob.post(&format!("/v1/orders/{}/payments", id_of(&order))).await.ok();
+    assert_eq!(bob.post(way["redirect_url"].as_str().unwrap()).await.status, 200);
+    assert_eq!(bob.order(&order).await.ok()["status"], "paid");
 
     assert_eq!(fs::read_dir(folder.join(".")).unwrap().count(), 1);
     demo.signal(Signal::INT);

@@ -154,7 +154,7 @@ impl Answer {
             "method_not_allowed" => 405,
             "too_large" => 413,
             "invalid" | "key_reused" => 422,
-            "busy" | "outcome_unknown" => 503,
+            "busy" | "outcome_unknown" | "provider_failed" => 503,
             _ => 409,
         };
         assert_eq!((self.status, self.code()), (status, code), "{}", self.text);

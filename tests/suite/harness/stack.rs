@@ -86,6 +86,7 @@ pub struct Stack {
 pub struct NodeBuilder {
     flags: Vec<String>,
     clock: Arc<dyn Clock>,
+    is_demo: bool,
     nodes: TaskTracker,
     stop: CancellationToken,
 }
@@ -125,6 +126,7 @@ impl Stack {
         NodeBuilder {
             flags: own.into_iter().chain(self.flags.clone()).collect(),
             clock: Arc::new(SystemClock),
+            is_demo: false,
             nodes: self.nodes.clone(),
             stop: self.stop.child_token(),
         }
@@ -161,6 +163,11 @@ impl NodeBuilder {
         self
     }
 
+    /// As `doorbuster demo` runs it.
+    pub fn demo(self) -> Self {
+        Self { is_demo: true, ..self }
+    }
+
     /// Only an embedded ledger follows it.
     pub fn clock(self, clock: Arc<dyn Clock>) -> Self {
         Self { clock, ..self }
@@ -177,7 +184,9 @@ impl NodeBuilder {
         let mut started = None;
         // A process that another test is spawning holds a copy of the last node's lock until it calls exec.
         eventually("the data folder is free", async || {
-            match App::start(Settings::from_flags(&self.flags).unwrap(), self.clock.clone()).await {
+            let mut settings = Settings::from_flags(&self.flags).unwrap();
+            settings.payments.is_demo = self.is_demo;
+            match App::start(settings, self.clock.clone()).await {
                 Err(error) if error.to_string().starts_with("another Doorbuster") => {}
                 result => started = Some(result.unwrap()),
             }

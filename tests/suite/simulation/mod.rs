@@ -7,6 +7,7 @@ mod checker;
 mod dice;
 mod faults;
 mod machines;
+mod money;
 mod people;
 mod plan;
 mod run;
@@ -89,7 +90,7 @@ const CASES: &[&str] = &[
 fn every_promise_holds_under_every_kind_of_fault() {
     let seeds = Seeds::from_environment();
 
-    let reached = seeds.run_all().unwrap_or_else(|failure| panic!("{failure}"));
+    let reached = seeds.run_all("every_promise", run).unwrap_or_else(|failure| panic!("{failure}"));
 
     if seeds.are_enough_to_reach_everything() {
         let cases = CASES.iter().map(ToString::to_string).chain(Fault::all().map(|fault| format!("{fault:?}")));

@@ -20,6 +20,8 @@ pub struct Plan {
     pub is_shared: bool,
     pub has_gate: bool,
     pub has_broker: bool,
+    /// Only a control runs without the job that asks the payment providers.
+    pub watches_providers: bool,
     pub roles: Vec<Role>,
     pub limits: Limits,
     /// Each with the time at which the operator creates it.
@@ -51,6 +53,7 @@ impl Plan {
             is_shared,
             has_gate: dice.one_in(2),
             has_broker: dice.one_in(2),
+            watches_providers: true,
             roles: roles.to_vec(),
             limits,
             sales: (0..dice.within(1..4)).map(|number| sale(dice, number)).collect(),

@@ -14,11 +14,7 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::{
-    checker::Finding,
-    run::{Report, run},
-    world::Reached,
-};
+use super::{checker::Finding, run::Report, world::Reached};
 
 const QUICK_SET: Range<u64> = 0..100;
 
@@ -48,12 +44,12 @@ impl Seeds {
     }
 
     /// Fails with the lowest seed that breaks each promise, whatever the number of cores.
-    pub fn run_all(&self) -> Result<Reached, String> {
+    pub fn run_all(&self, test: &str, run: fn(u64, bool) -> Report) -> Result<Reached, String> {
         let (next, tally, began) = (AtomicU64::new(self.0.start), Mutex::new(Tally::default()), Instant::now());
         let work = || {
             while let Some(seed) = Some(next.fetch_add(1, Relaxed)).filter(|seed| self.0.contains(seed)) {
                 let report = catch_unwind(|| run(seed, self.count() == 1));
-                let report = report.unwrap_or_else(|_| panic!("seed {seed} panicked; {}", how_to_replay(seed)));
+                let report = report.unwrap_or_else(|_| panic!("seed {seed} panicked; {}", how_to_replay(test, seed)));
                 report.trace.iter().for_each(|step| println!("{step}"));
                 tally.lock().add(seed, report);
             }
@@ -69,7 +65,7 @@ impl Seeds {
         let describe = |(promise, seeds): (&&str, &BTreeMap<u64, String>)| {
             let (seed, detail) = seeds.first_key_value().unwrap();
             let share = format!("{} of {} seeds, first by seed {seed}", seeds.len(), self.count());
-            format!("broken: {promise}, by {share}\n  {detail}\n  {}\n", how_to_replay(*seed))
+            format!("broken: {promise}, by {share}\n  {detail}\n  {}\n", how_to_replay(test, *seed))
         };
         if broken.is_empty() { Ok(reached) } else { Err(broken.iter().map(describe).collect()) }
     }
@@ -90,6 +86,6 @@ impl Tally {
     }
 }
 
-fn how_to_replay(seed: u64) -> String {
-    format!("replay it with: SIMULATION_SEEDS={seed} cargo test --test suite simulation::every_promise")
+fn how_to_replay(test: &str, seed: u64) -> String {
+    format!("replay it with: SIMULATION_SEEDS={seed} cargo test --test suite {test}")
 }

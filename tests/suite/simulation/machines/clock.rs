@@ -36,6 +36,10 @@ impl SkewedClock {
         self.set_skew(self.world.dice.within(0..2 * SKEW_MAX_MS).cast_signed() - SKEW_MAX_MS.cast_signed());
     }
 
+    pub fn leap(&self, span: std::time::Duration) {
+        self.set_skew(self.skew_ms.load(Relaxed) + span.as_millis() as i64);
+    }
+
     fn set_skew(&self, skew_ms: i64) {
         self.world.note(format_args!("a clock is now off by {skew_ms} ms"));
         self.skew_ms.store(skew_ms, Relaxed);

@@ -1,5 +1,7 @@
 //! The nodes and the servers behind them, and the faults that strike them at instants of their own.
 
+mod bank;
+mod bank_link;
 mod broker;
 mod circuit;
 mod clock;
@@ -15,11 +17,12 @@ use std::sync::Arc;
 use doorbuster::config::Role;
 use doorbuster_ledger::Ledger;
 
-use self::{broker::Queue, clock::SkewedClock, database::Database, gate::Permits, process::Process, wire::Wire};
 pub use self::{
+    bank::{Bank, Word},
     node::Node,
     rows::{Commit, ItemRow, OrderRow, Rows},
 };
+use self::{broker::Queue, clock::SkewedClock, database::Database, gate::Permits, process::Process, wire::Wire};
 use super::{
     faults::{Fault, TIMED},
     world::World,
@@ -27,11 +30,12 @@ use super::{
 
 pub struct Cluster {
     pub database: Arc<Database>,
+    pub bank: Arc<Bank>,
     nodes: Vec<Node>,
     permits: Arc<Permits>,
     queue: Arc<Queue>,
     /// Used only outside the storm.
-    ledger: Ledger,
+    pub ledger: Ledger,
     world: Arc<World>,
 }
 
@@ -53,7 +57,15 @@ impl Cluster {
             Node::new(*role, Arc::new(clock))
         };
         let nodes = world.plan.roles.iter().map(node).collect();
-        let cluster = Arc::new(Self { database, nodes, permits: Arc::default(), queue: Arc::default(), ledger, world });
+        let cluster = Arc::new(Self {
+            bank: Arc::new(Bank::new(world.clone())),
+            database,
+            nodes,
+            permits: Arc::default(),
+            queue: Arc::default(),
+            ledger,
+            world,
+        });
         for index in 0..cluster.nodes.len() {
             let cluster = cluster.clone();
             tokio::spawn(async move { cluster.nodes[index].keep_running(&cluster, index).await });
@@ -69,6 +81,11 @@ impl Cluster {
     /// Those behind the load balancer, running or not.
     pub fn api_nodes(&self) -> Vec<&Node> {
         self.nodes.iter().filter(|node| node.role != Role::Worker).collect()
+    }
+
+    /// Every node follows the ledger's clock.
+    pub fn skip_time(&self, span: std::time::Duration) {
+        self.database.clock.leap(span);
     }
 
     /// Gives the differences that the product's own audit finds.

@@ -13,12 +13,13 @@ use doorbuster::{
     engine::{Engine, NodeId, Parts},
     guard::Seals,
     jobs::{self, Membership},
+    payments::Payments,
 };
 use doorbuster_ledger::{Ledger, Member};
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 
-use super::{Cluster, broker::BrokerLink, clock::SkewedClock, gate::GateLink, process::Process, wire::Wire};
+use super::{Cluster, bank_link, broker::BrokerLink, clock::SkewedClock, gate::GateLink, process::Process, wire::Wire};
 use crate::{harness::TOKEN_SECRET, simulation::faults::Fault};
 
 pub struct Node {
@@ -33,6 +34,7 @@ pub struct Node {
 pub struct Serving {
     pub id: NodeId,
     pub engine: Arc<Engine>,
+    pub payments: Arc<Payments>,
     pub process: Arc<Process>,
 }
 
@@ -106,11 +108,18 @@ impl Node {
             limits: plan.limits,
         };
         let engine = Engine::start(parts).await?;
-        *self.serving.lock() = Some(Serving { id, engine: engine.clone(), process: process.clone() });
+        let payments = Arc::new(Payments::new(engine.clone(), bank_link::gateways(&cluster.bank, process), false));
+        let watch = async || {
+            if plan.watches_providers {
+                jobs::watch_providers(&payments).await;
+            }
+        };
+        *self.serving.lock() =
+            Some(Serving { id, engine: engine.clone(), payments: payments.clone(), process: process.clone() });
         tokio::select! {
             biased;
             () = engine.clone().run() => Ok("its engine ended".to_owned()),
-            exclusion = jobs::run(engine, membership, is_worker) => Ok(exclusion.to_string()),
+            exclusion = jobs::run_with(engine, membership, is_worker, || watch()) => Ok(exclusion.to_string()),
         }
     }
 }
