@@ -20,7 +20,6 @@ const OPERATOR_BODY_BYTES_MAX: usize = 1 << 20;
 const BUYER_BODY_BYTES_MAX: usize = 16 * 1024;
 pub(super) const BODY_TIME_MAX: Duration = Duration::from_secs(10);
 const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
-const SMALL_BODY_BYTES_MAX: usize = 16 * 1024;
 
 /// An operator's JSON body.
 pub(super) struct JsonBody<T>(pub T);
@@ -33,7 +32,7 @@ pub(super) struct Id<T>(pub T);
 
 pub(super) struct Query<T>(pub T);
 
-/// A JSON body of addresses and passwords.
+/// A buyer's JSON body that must be there.
 pub(super) struct SmallJson<T>(pub T);
 
 pub(super) trait Named: FromStr {
@@ -84,7 +83,7 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for SmallJson<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
-        Ok(Self(parse_json(&read_body(request.into_body(), SMALL_BODY_BYTES_MAX).await?)?))
+        Ok(Self(parse_json(&read_body(request.into_body(), BUYER_BODY_BYTES_MAX).await?)?))
     }
 }
 

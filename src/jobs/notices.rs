@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use doorbuster_core::{AccountId, EventType, Moment, SaleId, SaleName};
+use doorbuster_core::{AccountId, EventType, Moment, SaleId, SaleName, Turn};
 use doorbuster_ledger::{EventData, Fault, FeedEvent, Ledger, Letter, Mail, PaidItem};
 use foldhash::{HashMap, HashSet};
 
@@ -31,6 +31,7 @@ fn concerns(event: &FeedEvent) -> Option<(AccountId, &SaleId)> {
         EventData::Order(order) if event.kind == EventType::OrderPaid && order.amount.get() > 0 => {
             (&order.buyer, &order.sale)
         }
+        EventData::Turn(turn) => (&turn.buyer, &turn.sale),
         _ => return None,
     };
     Some((buyer.as_str().parse().ok()?, sale))
@@ -45,6 +46,7 @@ fn letter_for(event: &FeedEvent, name: SaleName) -> Option<(Letter, Moment)> {
             let items = vec![PaidItem { sale: name, sku, quantity, amount, currency }];
             Some((Letter::Paid { checkout, items }, event.timestamp + RECEIPT_LIFE))
         }
+        EventData::Turn(Turn { sale, sku, ends_at, .. }) => Some((Letter::Turn { sale, name, sku, ends_at }, ends_at)),
         _ => None,
     }
 }

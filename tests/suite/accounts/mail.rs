@@ -1,11 +1,14 @@
 //! The outbox, and the mails that come from events.
 
+use std::sync::Arc;
+
 use rustix::process::Signal;
 use serde_json::json;
 
 use crate::{
+    api::clock::ManualClock,
     binary::process::{Folder, KNOWN_SECRETS, SERVE, Server},
-    harness::{Node, NodeBuilder, PASSWORD, Site, Stack, eventually, id_of},
+    harness::{Node, NodeBuilder, PASSWORD, SALE, Site, Stack, eventually, id_of},
     servers::{Certificates, MailServer},
 };
 
@@ -67,6 +70,26 @@ async fn a_payment_is_mailed_to_an_account_once(stack: &Stack) {
     node.stop().await;
     let _node = mailing(stack.node(), &smtp).start().await;
     assert_eq!(smtp.mail(ANN, 2).await.subject, format!("已收到订单 {} 的付款", id_of(&second)));
+}
+
+#[tokio::test]
+async fn a_turn_is_mailed_with_its_deadline_in_each_accounts_language() {
+    let (stack, smtp) = (Stack::embedded().await, MailServer::start(&[]).await);
+    let node = mailing(stack.node().clock(Arc::new(ManualClock::at("2030-06-18T12:00:00Z"))), &smtp).start().await;
+    let operator = node.open_sale(0, json!({"rules": {"line": {"kind": "waiting_list", "turn_seconds": 3600}}})).await;
+    for (email, language) in [(ANN, "en"), ("bo@example.com", "zh-CN")] {
+        let account = json!({"email": email, "password": PASSWORD, "language": language});
+        operator.post("/v1/admin/accounts").body(account).await.created();
+        node.signed_in(email).await.post(&format!("/v1/sales/{SALE}/line")).await.ok();
+    }
+
+    operator.restock(2).await.ok();
+
+    let (english, chinese) = (smtp.mail(ANN, 1).await, smtp.mail("bo@example.com", 1).await);
+    assert_eq!([&english.subject, &chinese.subject], ["Your turn: The drop", "轮到您了：The drop"]);
+    assert!(english.body.contains("2030-06-18 13:00:00 UTC"), "{english:?}");
+    assert!(chinese.body.contains("北京时间 2030-06-18 21:00:00"), "{chinese:?}");
+    assert!(english.body.contains("https://shop.example/drops/#/sales/drop"), "{english:?}");
 }
 
 #[tokio::test]
