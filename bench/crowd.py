@@ -21,8 +21,10 @@ def tokens_file(number: int, count: int) -> Path:
     return path
 
 
-def start_crowd(url: str, tokens: Path, connections: int, seconds: int, *more: str) -> subprocess.Popen[str]:
-    options = ["-t1", f"-c{connections}", f"-d{seconds}s", "--timeout=30s", "-s", str(HERE / "crowd.lua")]
+def start_crowd(
+    url: str, tokens: Path, connections: int, seconds: int, *more: str, script: str = "crowd.lua"
+) -> subprocess.Popen[str]:
+    options = ["-t1", f"-c{connections}", f"-d{seconds}s", "--timeout=30s", "-s", str(HERE / script)]
     return subprocess.Popen(["wrk", *options, url, "--", str(tokens), *more], stdout=subprocess.PIPE, text=True)
 
 

@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     accounts::{Accounts, Letters, OperatorKeys, OperatorLog},
-    backends::{RabbitMq, RedisGate},
+    backends::{RabbitMq, RedisGate, SearchServer},
     config::{GuardSettings, Role, Settings},
     data_dir::{DataDir, DataDirLock, Secret, TOKEN_SECRET_BYTES_MIN},
     engine::{Engine, Parts},
@@ -20,6 +20,7 @@ use crate::{
     http::{self, Api, Cors},
     jobs::{self, Jwks, Mailer, Membership},
     payments::{self, Payments},
+    shop::{Catalog, sheet::Turns},
     webhooks::Webhooks,
 };
 
@@ -71,6 +72,11 @@ impl App {
             broker = Some(Arc::new(urls.connect("amqp", connect).await?));
             ledger.feed_cursor(jobs::EXCHANGE_CURSOR).await?;
         }
+        let mut search_server = None;
+        if let Some(urls) = &settings.search.urls {
+            let new = async |urls| SearchServer::new(urls, &namespace, settings.search.search_timeout_ms);
+            search_server = Some(urls.connect("search", new).await?);
+        }
         let listener = http::bind(settings.listen).with_context(|| format!("cannot listen on {}", settings.listen))?;
 
         let mut membership = None;
@@ -118,6 +124,8 @@ impl App {
             webhooks: Webhooks::new(engine.clone(), settings.webhooks.policy()),
             payments: Payments::new(engine.clone(), providers.gateways, settings.payments.is_demo),
             sandbox: providers.sandbox,
+            catalog: Catalog::new(engine.clone(), gate.clone(), search_server)?,
+            sheet_turns: Turns::default(),
             serves_api: settings.role != Role::Worker,
             closing: CancellationToken::new(),
         };
@@ -149,6 +157,8 @@ impl App {
             tokio::join!(api.operator_keys.keep_current(), api.operator_log.run(), api.accounts.keep_current());
             ends("keeping keys, sign-outs and the operators' log")
         });
+        let api = self.api.clone();
+        background.spawn(async move { api.catalog.run(api.serves_api).await }.map(move |()| ends("the catalog")));
         if let Some(gate) = self.gate {
             let api = self.api.clone();
             background.spawn(async move {
@@ -181,7 +191,13 @@ impl App {
 async fn leased_jobs(api: &Api, mailer: Option<&Mailer>, broker: Option<&RabbitMq>) {
     let mail = OptionFuture::from(mailer.map(|mailer| mailer.run(&api.engine)));
     let publish = OptionFuture::from(broker.map(|broker| jobs::publish_events(&api.engine, broker)));
-    tokio::join!(api.webhooks.deliver(), mail, publish, jobs::watch_providers(&api.payments));
+    tokio::join!(
+        api.webhooks.deliver(),
+        mail,
+        publish,
+        jobs::watch_providers(&api.payments),
+        api.catalog.feed_search_server()
+    );
 }
 
 async fn tokens(settings: &GuardSettings, secrets: &TokenSecrets) -> anyhow::Result<(Tokens, Option<Jwks>)> {

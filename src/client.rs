@@ -1,6 +1,6 @@
 //! Calls a running server's admin API, for the commands that work on one.
 
-use std::time::Duration;
+use std::{io::Write, time::Duration};
 
 use anyhow::{Context, bail};
 use doorbuster_core::{
@@ -8,16 +8,25 @@ use doorbuster_core::{
     Sku,
 };
 use doorbuster_ledger::{LogEntry, OperatorKey, SaleAudit};
-use reqwest::{Method, RequestBuilder, Url, redirect::Policy};
+use reqwest::{Method, RequestBuilder, Response, Url, redirect::Policy};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, de::DeserializeOwned};
 
-use crate::http::{DeadLetter, IssuedKey, List, NewKey, Replayed, SaleCounts};
+use crate::{
+    http::{DeadLetter, IssuedKey, List, NewKey, Reindexed, Replayed, SaleCounts},
+    shop::{
+        exports::ExportOptions,
+        imports::ImportReport,
+        sheet::{Flaw, ReadOptions},
+    },
+};
 
 const CONNECT_TIME_MAX: Duration = Duration::from_secs(10);
 /// Long enough for the audit of a large sale.
 const ANSWER_TIME_MAX: Duration = Duration::from_secs(300);
 const RATE_LIMIT_WAITS_MAX: u32 = 10;
+/// For an export or a reindex.
+const BULK_TIME_MAX: Duration = Duration::from_secs(6 * 3600);
 
 pub struct AdminClient {
     http: reqwest::Client,
@@ -41,6 +50,8 @@ pub struct OrderSummary {
 struct Problem {
     code: String,
     detail: String,
+    #[serde(default)]
+    errors: Vec<Flaw>,
 }
 
 impl AdminClient {
@@ -137,21 +148,50 @@ impl AdminClient {
         self.send(self.request(Method::POST, "/v1/admin/dead-letters/replay")).await
     }
 
+    pub async fn import(&self, path: &str, options: &ReadOptions, file: Vec<u8>) -> anyhow::Result<ImportReport> {
+        self.send(self.request(Method::POST, path).query(options).body(file)).await
+    }
+
+    pub async fn export(&self, name: &str, options: &ExportOptions, out: &mut impl Write) -> anyhow::Result<()> {
+        let request = self.request(Method::GET, &format!("/v1/admin/exports/{name}")).query(options);
+        let mut answer = self.exchange(request.timeout(BULK_TIME_MAX)).await?;
+        while let Some(chunk) = answer.chunk().await.context("the export was cut short")? {
+            out.write_all(&chunk)?;
+        }
+        Ok(out.flush()?)
+    }
+
+    pub async fn reindex(&self) -> anyhow::Result<Reindexed> {
+        self.send(self.request(Method::POST, "/v1/admin/reindex").timeout(BULK_TIME_MAX)).await
+    }
+
     fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let url = format!("{}{path}", self.url.as_str().trim_end_matches('/'));
         self.key.iter().fold(self.http.request(method, url), |request, key| request.bearer_auth(key.expose_secret()))
     }
 
     async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> anyhow::Result<T> {
+        self.exchange(request)
+            .await?
+            .json()
+            .await
+            .with_context(|| format!("{} did not answer as Doorbuster does", self.url))
+    }
+
+    async fn exchange(&self, request: RequestBuilder) -> anyhow::Result<Response> {
         let url = &self.url;
         let answer = send_patiently(request).await.map_err(reqwest::Error::without_url);
         let answer = answer.with_context(|| format!("no answer from {url}; is `doorbuster serve` running there?"))?;
         let status = answer.status();
         if status.is_success() {
-            return answer.json().await.with_context(|| format!("{url} did not answer as Doorbuster does"));
+            return Ok(answer);
         }
         match answer.json::<Problem>().await {
-            Ok(Problem { code, detail }) => bail!("the server answered {code}: {detail}"),
+            Ok(Problem { code, detail, errors }) => {
+                // The detail ends with the first.
+                let others: String = errors.iter().skip(1).map(|flaw| format!("\n{flaw}")).collect();
+                bail!("the server answered {code}: {detail}{others}")
+            }
             Err(_) => bail!("{url} answered {status}, and not as Doorbuster does"),
         }
     }

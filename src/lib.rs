@@ -17,6 +17,7 @@ pub mod metrics;
 pub mod payments;
 pub mod rehearse;
 pub mod server_urls;
+pub mod shop;
 pub mod showcase;
 mod text_file;
 mod trusted_url;

@@ -28,6 +28,9 @@ pub struct Metrics {
     pub claims_failed: Counter,
     pub place_checks: Counter,
     pub responses: Family<Labels<3>, Counter>,
+    pub cached_product_reads: Counter,
+    pub product_loads: Family<Labels<1>, Counter>,
+    pub searches: Family<Labels<1>, Counter>,
     pub connections: Gauge,
     pub orders_placed: Counter,
     pub commands_waiting: Gauge,
@@ -57,6 +60,9 @@ impl Default for Metrics {
         let claims = |outcome: &str| claims.get_or_create_owned(&[("outcome", outcome.to_owned())]);
         let permits: Family<Labels<1>, Counter> = add(&mut registry, "permits", "Requests to the gate, by answer");
         let permits = |outcome: &str| permits.get_or_create_owned(&[("outcome", outcome.to_owned())]);
+        let responses: Family<Labels<3>, Counter> =
+            add(&mut registry, "http_responses", "Answers to all but purchases and place checks");
+        let product_read = [("route", "/v1/products/{sku}"), ("method", "GET"), ("status", "200")];
         let mut histogram = |name, help, first, steps| {
             let histogram = Histogram::new(exponential_buckets(first, 2.0, steps));
             registry.register(name, help, histogram.clone());
@@ -71,7 +77,15 @@ impl Default for Metrics {
             claims_unknown: claims("outcome_unknown"),
             claims_failed: claims("internal"),
             place_checks: add(&mut registry, "place_checks", "Requests for a place in line"),
-            responses: add(&mut registry, "http_responses", "Answers to all but purchases and place checks"),
+            cached_product_reads: responses
+                .get_or_create_owned(&product_read.map(|(name, value)| (name, value.to_owned()))),
+            responses,
+            product_loads: add(
+                &mut registry,
+                "product_loads",
+                "Products that were not in memory, by where they came from",
+            ),
+            searches: add(&mut registry, "searches", "Look-ups in a search index, by engine"),
             connections: add(&mut registry, "http_connections", "Open connections"),
             orders_placed: add(&mut registry, "orders_placed", "Orders that this node committed"),
             commands_waiting: add(&mut registry, "commands_waiting", "Commands in the writer's queue"),

@@ -3,6 +3,7 @@
 mod circuit;
 mod rabbitmq;
 mod redis;
+mod search_server;
 mod smtp;
 
 use std::time::Duration;
@@ -10,7 +11,12 @@ use std::time::Duration;
 use async_trait::async_trait;
 use doorbuster_core::{Moment, SaleId, Tag};
 
-pub use self::{rabbitmq::RabbitMq, redis::RedisGate, smtp::Smtp};
+pub use self::{
+    rabbitmq::RabbitMq,
+    redis::RedisGate,
+    search_server::{Documents, SearchServer},
+    smtp::Smtp,
+};
 
 /// The call did not succeed. The backend logs why, once, and reconnects by itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

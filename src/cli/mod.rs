@@ -10,6 +10,7 @@ mod rehearse;
 mod sale;
 mod sale_file;
 mod serve;
+mod sheets;
 mod token;
 mod verify_draw;
 
@@ -49,6 +50,12 @@ enum Command {
     Rehearse(rehearse::Options),
     /// Create, list and show sales on a running server
     Sale(sale::Options),
+    /// Import a CSV or xlsx file into a running server, whole or not at all
+    Import(sheets::Import),
+    /// Export from a running server as CSV or xlsx
+    Export(sheets::Export),
+    /// Rebuild the search index of a running server, while the old one answers
+    Reindex(sheets::Reindex),
     /// Print a token with which a buyer can order
     Token(token::Options),
     /// Issue, list and revoke operators' keys, and show who changed what
@@ -152,6 +159,9 @@ fn run() -> anyhow::Result<ExitCode> {
             Command::Demo(options) => demo::run(options).await?,
             Command::Rehearse(options) => return rehearse::run(options).await,
             Command::Sale(options) => sale::run(options).await?,
+            Command::Import(options) => sheets::import(options).await?,
+            Command::Export(options) => sheets::export(options).await?,
+            Command::Reindex(options) => sheets::reindex(options).await?,
             Command::Token(options) => token::run(&options)?,
             Command::Key(options) => key::run(options).await?,
             Command::Backup(options) => backup::backup(options).await?,

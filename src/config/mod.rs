@@ -3,6 +3,7 @@
 mod accounts;
 mod guards;
 mod payments;
+mod search;
 mod webhooks;
 
 use std::{
@@ -108,6 +109,9 @@ pub struct Settings {
 
     #[command(flatten)]
     pub webhooks: webhooks::WebhookSettings,
+
+    #[command(flatten)]
+    pub search: search::SearchSettings,
 }
 
 #[derive(Args, Clone, Debug)]

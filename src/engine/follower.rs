@@ -65,7 +65,14 @@ impl Follower {
             }
             next.passed.clone()
         };
-        if *passed.wait().await { Ok(()) } else { Err(Refusal::Busy) }
+        passed.wait().await.then_some(()).ok_or(Refusal::Busy)
+    }
+
+    /// Like [`catch_up`](Self::catch_up), for the topics' versions.
+    pub async fn next_poll(&self) -> Result<(), Refusal> {
+        let passed = self.next_poll.lock().passed.clone();
+        self.someone_waits.notify_one();
+        passed.wait().await.then_some(()).ok_or(Refusal::Busy)
     }
 
     pub async fn follow(&self) {

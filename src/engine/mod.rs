@@ -28,7 +28,7 @@ use doorbuster_core::{
     BuyerId, Checkout, CheckoutCommand, Clock, Command, Done, Moment, Order, OrderId, Refusal, Sale, SaleCommand,
     SaleId, SaleTerms,
 };
-use doorbuster_ledger::{Fault, Ledger, Topic};
+use doorbuster_ledger::{Fault, Ledger, SaleRefusals, Topic};
 use futures_util::future::OptionFuture;
 use parking_lot::{Mutex, RwLock};
 use tokio::task::JoinSet;
@@ -218,6 +218,11 @@ impl Engine {
 
     pub async fn create_sale(&self, terms: SaleTerms) -> Result<Sale, Failure> {
         sale_of(self.writer.command(Command::CreateSale(Box::new(terms)))?.await?)
+    }
+
+    /// All or none: they are created, and live on this node, if nothing is refused.
+    pub async fn create_sales(&self, sales: Vec<SaleTerms>) -> Result<SaleRefusals, Fault> {
+        self.writer.create_sales(sales).await
     }
 
     pub async fn operate(&self, sale: SaleId, command: SaleCommand) -> Result<Sale, Failure> {

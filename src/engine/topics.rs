@@ -5,6 +5,7 @@ use std::{
     time::Duration,
 };
 
+use doorbuster_core::Refusal;
 use doorbuster_ledger::{Fault, Topic};
 use tokio::sync::Notify;
 
@@ -28,6 +29,14 @@ impl Engine {
     /// As of the last poll, which is at most 200 ms old while the ledger answers.
     pub fn topic_version(&self, topic: Topic) -> i64 {
         self.state.topics.0[topic as usize].0.load(SeqCst)
+    }
+
+    /// Covers all that other nodes committed before this call. Callers share one poll.
+    pub async fn fresh_topic_version(&self, topic: Topic) -> Result<i64, Refusal> {
+        if self.may_be_behind() {
+            self.follower.next_poll().await?;
+        }
+        Ok(self.topic_version(topic))
     }
 
     /// Returns once the topic's version is another than `seen`. Waiting costs the ledger nothing.

@@ -8,8 +8,8 @@ use std::{
     task::{Context, Poll},
 };
 
-use doorbuster_core::{Claim, Command, Done, Outcome, Refusal, SaleId, Tag};
-use doorbuster_ledger::{Batch, Fault, FaultKind, KnownBuyers, KnownEntries};
+use doorbuster_core::{Claim, Command, Done, Outcome, Refusal, SaleId, SaleTerms, Tag};
+use doorbuster_ledger::{Batch, Fault, FaultKind, KnownBuyers, KnownEntries, SaleRefusals, SaleUpdate};
 use parking_lot::Mutex;
 use tokio::{
     sync::{Notify, oneshot},
@@ -80,6 +80,16 @@ impl Writer {
     pub fn command(&self, command: Command) -> Result<Answer, Refusal> {
         assert!(command.claims().is_empty(), "a claim must be admitted");
         self.submit(command, Queue::push_command)
+    }
+
+    /// In a transaction of their own, since a batch lets one command fail alone.
+    pub async fn create_sales(&self, sales: Vec<SaleTerms>) -> Result<SaleRefusals, Fault> {
+        let created = self.state.ledger.create_sales(sales, (self.entropy)()).await;
+        Ok(created
+            .inspect_err(|fault| self.note(fault))?
+            .map(|updates| self.publish(updates))
+            .err()
+            .unwrap_or_default())
     }
 
     /// There is no timer: a batch is whatever came while the last one was being committed.
@@ -166,21 +176,27 @@ impl Writer {
     }
 
     async fn commit(&self, batch: Arc<Batch>) -> Result<Vec<Outcome>, Fault> {
-        let State { ledger, snapshots, metrics, .. } = &*self.state;
+        let State { ledger, metrics, .. } = &*self.state;
         let began = Instant::now();
         metrics.batch_size.observe(batch.commands.len() as f64);
-        let decided = ledger.decide(batch).await.inspect_err(|fault| {
-            metrics.ledger_faults.inc();
-            if fault.kind() == FaultKind::Unknown {
-                snapshots.raise_doubt();
-            }
-        })?;
+        let decided = ledger.decide(batch).await.inspect_err(|fault| self.note(fault))?;
         metrics.batch_seconds.observe(began.elapsed().as_secs_f64());
         metrics.orders_placed.inc_by(decided.orders_placed as u64);
-        for update in decided.sales {
-            snapshots.publish(update.sale, Some(&update.buyers), &update.entries);
-        }
+        self.publish(decided.sales);
         Ok(decided.outcomes)
+    }
+
+    fn note(&self, fault: &Fault) {
+        self.state.metrics.ledger_faults.inc();
+        if fault.kind() == FaultKind::Unknown {
+            self.state.snapshots.raise_doubt();
+        }
+    }
+
+    fn publish(&self, updates: Vec<SaleUpdate>) {
+        for update in updates {
+            self.state.snapshots.publish(update.sale, Some(&update.buyers), &update.entries);
+        }
     }
 
     /// Tells the ledger which buyers it need not look up. It checks this against the sale's row, under the lock.

@@ -12,7 +12,9 @@ use std::{
     time::Duration,
 };
 
+use axum::body::{Body, HttpBody};
 use futures_util::FutureExt;
+use http_body_util::BodyExt;
 use hyper::{StatusCode, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use tokio::{
@@ -108,12 +110,17 @@ async fn converse(
     let open = &front.api.engine.metrics().connections;
     open.inc();
     // Rises when a request begins and when it is answered, so it is odd while one is in hand.
-    let steps = AtomicU32::new(0);
+    let steps = Arc::new(AtomicU32::new(0));
     let step = || steps.store(steps.load(Relaxed).wrapping_add(1), Relaxed);
     let left_body = AtomicBool::new(false);
     let service = service_fn(|request| async {
         step();
-        let response = front.answer(request, peer).await;
+        let mut response = front.answer(request, peer).await;
+        // A download is not idle for as long as its reader takes more of it.
+        if response.body().size_hint().exact().is_none() {
+            let steps = steps.clone();
+            response = response.map(|body| Body::new(body.inspect_frame(move |_| _ = steps.fetch_add(2, Relaxed))));
+        }
         left_body.store(response.status() == StatusCode::PAYLOAD_TOO_LARGE, Relaxed);
         step();
         Ok::<_, Infallible>(response)

@@ -19,6 +19,7 @@ const OPERATOR_BODY_BYTES_MAX: usize = 1 << 20;
 /// Room for the largest metadata, however it is spaced.
 const BUYER_BODY_BYTES_MAX: usize = 16 * 1024;
 pub(super) const BODY_TIME_MAX: Duration = Duration::from_secs(10);
+const UPLOAD_TIME_MAX: Duration = Duration::from_secs(120);
 const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 
 /// An operator's JSON body.
@@ -26,6 +27,9 @@ pub(super) struct JsonBody<T>(pub T);
 
 /// A buyer's JSON body, which may be left out.
 pub(super) struct BuyerBody<T>(pub T);
+
+/// A file, which is the whole body.
+pub(super) struct Upload<const BYTES_MAX: usize>(pub Bytes);
 
 /// The one parameter in the route's path.
 pub(super) struct Id<T>(pub T);
@@ -70,6 +74,14 @@ impl<T: DeserializeOwned + Default> BuyerBody<T> {
     }
 }
 
+impl<const BYTES_MAX: usize, S: Sync> FromRequest<S> for Upload<BYTES_MAX> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
+        Ok(Self(read_within(request.into_body(), BYTES_MAX, UPLOAD_TIME_MAX).await?))
+    }
+}
+
 impl<T: Named, S: Send + Sync> FromRequestParts<S> for Id<T> {
     type Rejection = Problem;
 
@@ -101,11 +113,18 @@ pub(super) async fn read_body<B>(body: B, bytes_max: usize) -> Result<Bytes, Pro
 where
     B: Body<Error: std::error::Error + Send + Sync + 'static>,
 {
+    read_within(body, bytes_max, BODY_TIME_MAX).await
+}
+
+async fn read_within<B>(body: B, bytes_max: usize, time_max: Duration) -> Result<Bytes, Problem>
+where
+    B: Body<Error: std::error::Error + Send + Sync + 'static>,
+{
     let too_large = Problem::TooLarge { bytes_max };
     if body.size_hint().lower() > bytes_max as u64 {
         return Err(too_large);
     }
-    match tokio::time::timeout(BODY_TIME_MAX, Limited::new(body, bytes_max).collect()).await {
+    match tokio::time::timeout(time_max, Limited::new(body, bytes_max).collect()).await {
         Ok(Ok(whole)) => Ok(whole.to_bytes()),
         Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large),
         Ok(Err(_)) | Err(_) => Err(Problem::IncompleteBody),

@@ -18,7 +18,7 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 pub use self::{
-    admin::{DeadLetter, IssuedKey, ItemCounts, NewKey, Replayed, SaleCounts},
+    admin::{DeadLetter, IssuedKey, ItemCounts, NewKey, Reindexed, Replayed, SaleCounts},
     connections::{bind, serve},
     cors::Cors,
     input::parse_json,
@@ -30,6 +30,7 @@ use crate::{
     engine::Engine,
     guard::{Proxies, RateLimits, Tokens},
     payments::{Payments, Sandbox},
+    shop::{Catalog, sheet::Turns},
     webhooks::Webhooks,
 };
 
@@ -46,6 +47,8 @@ pub struct Api {
     pub webhooks: Arc<Webhooks>,
     pub payments: Payments,
     pub sandbox: Sandbox,
+    pub catalog: Catalog,
+    pub sheet_turns: Turns,
     /// Without it, only health and metrics are served.
     pub serves_api: bool,
     /// Cancelled when the node begins to stop.

@@ -16,7 +16,10 @@ use doorbuster_ledger::Fault;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::engine::Failure;
+use crate::{
+    engine::Failure,
+    shop::sheet::{Flaw, Flaws, ImportError},
+};
 
 pub(super) const MEDIA_TYPE: &str = "application/problem+json";
 
@@ -29,6 +32,8 @@ pub(super) enum Problem {
     Engine(#[from] Failure),
     #[error("body: is larger than the limit of {bytes_max} bytes")]
     TooLarge { bytes_max: usize },
+    #[error("{0}")]
+    BadRows(Flaws),
     #[error("body: did not arrive whole and in time")]
     IncompleteBody,
     #[error("this route does not take that method")]
@@ -49,6 +54,9 @@ pub(super) struct ProblemDocument<'a> {
     /// With `limit_reached`: the buyer's latest held and paid orders in the sale, at most 20.
     #[serde(skip_serializing_if = "Option::is_none")]
     orders: Option<&'a [Order]>,
+    /// With a file that is `invalid`: its first 100 errors.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    errors: Option<&'a [Flaw]>,
     /// With `not_started`.
     #[serde(skip_serializing_if = "Option::is_none")]
     starts_at: Option<Moment>,
@@ -69,6 +77,15 @@ impl From<Refusal> for Problem {
 impl From<Fault> for Problem {
     fn from(fault: Fault) -> Self {
         Self::Engine(fault.into())
+    }
+}
+
+impl From<ImportError> for Problem {
+    fn from(error: ImportError) -> Self {
+        match error {
+            ImportError::Failed(failure) => failure.into(),
+            ImportError::Rows(flaws) => Self::BadRows(flaws),
+        }
     }
 }
 
@@ -95,6 +112,7 @@ impl Problem {
             Self::Engine(Failure::OutcomeUnknown) => (StatusCode::SERVICE_UNAVAILABLE, "outcome_unknown"),
             Self::Engine(Failure::Internal) => (StatusCode::INTERNAL_SERVER_ERROR, "internal"),
             Self::TooLarge { .. } => (StatusCode::PAYLOAD_TOO_LARGE, "too_large"),
+            Self::BadRows(_) => (StatusCode::UNPROCESSABLE_ENTITY, "invalid"),
             Self::IncompleteBody => (StatusCode::REQUEST_TIMEOUT, "incomplete_body"),
             Self::MethodNotAllowed => (StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed"),
         }
@@ -109,6 +127,7 @@ impl Problem {
             detail: self.to_string(),
             field: None,
             orders: None,
+            errors: None,
             starts_at: None,
             until: None,
             download_url: None,
@@ -122,6 +141,7 @@ impl Problem {
             Self::Engine(Failure::Refused(Refusal::AppOnly { download_url })) => {
                 document.download_url = Some(download_url);
             }
+            Self::BadRows(flaws) => (document.field, document.errors) = (Some("body"), Some(&flaws.first[..])),
             Self::TooLarge { .. } | Self::IncompleteBody => document.field = Some("body"),
             _ => {}
         }

@@ -72,6 +72,10 @@ impl Front {
             buyer::place_ahead_of_router(&self.api, &sale, request.headers(), peer).await
         } else if let Some(preflight) = crossing.as_ref().and_then(Crossing::preflight) {
             preflight
+        } else if let Some(sku) = buyer::sku_of_read(request.method(), request.uri().path())
+            && let Some(product) = buyer::cached_product(&self.api, &sku).await
+        {
+            product
         } else {
             request.extensions_mut().insert(peer);
             Box::pin(self.router.clone().oneshot(request.map(Body::new))).await.into_response()

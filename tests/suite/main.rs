@@ -21,4 +21,5 @@ mod payments;
 mod queue;
 #[cfg(feature = "system-tests")]
 mod servers;
+mod shop;
 mod simulation;

@@ -22,6 +22,11 @@ impl Currency {
         format!("{} {self}", self.major_units(money))
     }
 
+    /// Such as `¥`. Several currencies may share one.
+    pub fn symbol(self) -> String {
+        self.0.symbol().symbol
+    }
+
     /// The digits after the decimal point.
     pub fn exponent(self) -> u16 {
         self.0.exponent().unwrap_or(0)

@@ -54,5 +54,5 @@ pub use rules::{AllowList, AppOnly, ChallengeRule, Rules, RulesEdit};
 pub use sale::{Item, Phase, Sale, Switch};
 pub use seed::Seed;
 pub use tag::Tag;
-pub use terms::{ItemEdit, ItemTerms, SaleEdit, SaleTerms};
+pub use terms::{ItemEdit, ItemTerms, SaleEdit, SaleTerms, present};
 pub use verdict::Verdict;

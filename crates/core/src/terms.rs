@@ -97,7 +97,7 @@ fn default_limit() -> Option<BuyerLimit> {
 }
 
 /// Tells a field that is `null` from one that is left out.
-pub(crate) fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(input: D) -> Result<Option<T>, D::Error> {
+pub fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(input: D) -> Result<Option<T>, D::Error> {
     T::deserialize(input).map(Some)
 }
 

@@ -2,6 +2,7 @@
 
 mod connection;
 mod gate;
+mod products;
 mod rates;
 mod shards;
 

@@ -8,14 +8,17 @@ mod line;
 mod lists;
 mod orders;
 mod payment_problems;
+mod products;
 mod sale_counts;
 mod sales;
+mod sheets;
 mod webhook_deliveries;
 mod webhooks;
 
 pub use self::{
     dead_letters::{DeadLetter, Replayed},
     keys::{IssuedKey, NewKey},
+    products::Reindexed,
     sale_counts::{ItemCounts, SaleCounts},
 };
 use super::Routes;
@@ -26,6 +29,8 @@ pub(super) fn routes() -> Routes {
         .merge(lists::routes())
         .merge(orders::routes())
         .merge(payment_problems::routes())
+        .merge(products::routes())
+        .merge(sheets::routes())
         .merge(dead_letters::routes())
         .merge(events::routes())
         .merge(keys::routes())

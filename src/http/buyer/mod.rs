@@ -7,13 +7,18 @@ mod orders;
 mod own_account;
 mod passes;
 mod payments;
+mod products;
 mod purchase;
 mod rules_view;
 mod sale;
 mod tickets;
 
-pub(super) use self::{accounts::NewAccount, line::place_ahead_of_router, purchase::purchase};
-
+pub(super) use self::{
+    accounts::NewAccount,
+    line::place_ahead_of_router,
+    products::{cached_product, sku_of_read},
+    purchase::purchase,
+};
 use super::Routes;
 
 pub(super) fn routes() -> Routes {
@@ -25,6 +30,7 @@ pub(super) fn routes() -> Routes {
         .merge(tickets::routes())
         .merge(orders::routes())
         .merge(payments::routes())
+        .merge(products::routes())
         .merge(accounts::routes())
         .merge(own_account::routes())
 }

@@ -19,7 +19,10 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::rules_view::RulesView;
-use crate::http::{Routes, State, input::Id, problem::Problem};
+use crate::{
+    http::{Routes, State, input::Id, problem::Problem},
+    shop::{Product, ProductJson},
+};
 
 /// Caches count in whole seconds, so a copy that is good for one may be served for nearly two.
 const CACHE_LIFE_MAX: Duration = Duration::from_secs(2);
@@ -55,6 +58,10 @@ struct ItemView<'a> {
     /// `null` where stock is unlimited.
     #[schema(required)]
     available: Option<i64>,
+    /// Where the catalog has one with this SKU.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Product>, nullable = false)]
+    product: Option<&'a ProductJson>,
 }
 
 pub(super) fn routes() -> Routes {
@@ -70,10 +77,12 @@ pub(super) fn routes() -> Routes {
 ))]
 async fn view_sale(api: State, Id(id): Id<SaleId>, request: HeaderMap) -> Result<Response, Problem> {
     let sale = api.engine.view_sale(&id).await?;
+    let shown = api.catalog.products_of(&sale).await;
+    let (products, print) = shown.as_ref().map_or((&[][..], 0), |shown| (&shown.products, shown.print));
     let now = api.engine.now();
     let status = sale.phase(now);
     // The phase changes with the time alone, so the version would not do.
-    let tag = format!("\"{:x}-{}-{}\"", sale.created_at.millis(), sale.version, <&str>::from(status));
+    let tag = format!("\"{:x}-{}-{print:x}-{}\"", sale.created_at.millis(), sale.version, <&str>::from(status));
     let turns_soon = sale.next_turn(now).is_some_and(|turn| turn.since(now) <= CACHE_LIFE_MAX);
     let caching = if turns_soon { "public, max-age=0, must-revalidate" } else { "public, max-age=1, must-revalidate" };
     let is_unchanged = names_tag(&request, &tag);
@@ -81,7 +90,7 @@ async fn view_sale(api: State, Id(id): Id<SaleId>, request: HeaderMap) -> Result
     Ok(if is_unchanged {
         (StatusCode::NOT_MODIFIED, headers, ()).into_response()
     } else {
-        (headers, Json(SaleView::of(&sale, status, api.payments.methods(&sale)))).into_response()
+        (headers, Json(SaleView::of(&sale, status, api.payments.methods(&sale), products))).into_response()
     })
 }
 
@@ -92,8 +101,13 @@ fn names_tag(request: &HeaderMap, tag: &str) -> bool {
 }
 
 impl<'a> SaleView<'a> {
-    fn of(sale: &'a Sale, status: Phase, payment_methods: Vec<PaymentMethod>) -> Self {
-        let items = sale.items.iter();
+    fn of(
+        sale: &'a Sale,
+        status: Phase,
+        payment_methods: Vec<PaymentMethod>,
+        products: &'a [Option<ProductJson>],
+    ) -> Self {
+        let items = sale.items.iter().enumerate();
         Self {
             id: &sale.id,
             name: &sale.name,
@@ -107,11 +121,12 @@ impl<'a> SaleView<'a> {
             payment_methods,
             checkout_url: sale.rules.checkout_url.as_ref(),
             items: items
-                .map(|item| ItemView {
+                .map(|(position, item)| ItemView {
                     sku: &item.sku,
                     price: item.price,
                     stock: item.stock,
                     available: item.available(),
+                    product: products.get(position).and_then(Option::as_ref),
                 })
                 .collect(),
         }

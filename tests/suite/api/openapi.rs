@@ -27,6 +27,10 @@ const OPERATIONS: &[(&str, Caller)] = &[
     ("GET /readyz", Caller::Anyone),
     ("GET /v1/time", Caller::Anyone),
     ("GET /v1/sales/{sale}", Caller::Anyone),
+    ("GET /v1/products", Caller::Anyone),
+    ("GET /v1/products/{sku}", Caller::Anyone),
+    ("GET /v1/categories", Caller::Anyone),
+    ("GET /v1/images/{name}", Caller::Anyone),
     ("POST /v1/sales/{sale}/orders", Caller::Buyer),
     ("POST /v1/sales/{sale}/orders/{pass}", Caller::Buyer),
     ("POST /v1/sales/{sale}/challenges", Caller::Buyer),
@@ -100,6 +104,17 @@ const OPERATIONS: &[(&str, Caller)] = &[
     ("POST /v1/admin/webhooks/{webhook}/replay", Caller::Operator),
     ("POST /v1/admin/webhooks/{webhook}/rotate-secret", Caller::Operator),
     ("POST /v1/admin/webhooks/{webhook}/test", Caller::Operator),
+    ("POST /v1/admin/products", Caller::Operator),
+    ("PATCH /v1/admin/products/{sku}", Caller::Operator),
+    ("DELETE /v1/admin/products/{sku}", Caller::Operator),
+    ("POST /v1/admin/products/import", Caller::Operator),
+    ("POST /v1/admin/imports/sales", Caller::Operator),
+    ("POST /v1/admin/lists/{list}/import", Caller::Operator),
+    ("POST /v1/admin/images", Caller::Operator),
+    ("POST /v1/admin/reindex", Caller::Operator),
+    ("GET /v1/admin/exports/products", Caller::Operator),
+    ("GET /v1/admin/exports/orders", Caller::Operator),
+    ("GET /v1/admin/exports/payments", Caller::Operator),
     ("GET /v1/admin/dead-letters", Caller::Operator),
     ("POST /v1/admin/dead-letters/replay", Caller::Operator),
 ];
@@ -161,7 +176,8 @@ async fn a_secured_operation_takes_its_own_kind_of_credential_and_no_other() {
         let signed_in;
         let (right, other_kind) = match caller {
             Caller::Anyone => {
-                assert_eq!(call.await.status, if path.starts_with("/v1/accounts") { 422 } else { 200 }, "{name}");
+                let found = if path.contains('{') { 404 } else { 200 };
+                assert_eq!(call.await.status, if path.starts_with("/v1/accounts") { 422 } else { found }, "{name}");
                 continue;
             }
             Caller::Signer => {

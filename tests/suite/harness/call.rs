@@ -20,12 +20,13 @@ pub struct Call {
     method: Method,
     path: String,
     headers: Vec<(&'static str, String)>,
-    body: Option<String>,
+    body: Option<Vec<u8>>,
 }
 
 #[derive(Debug)]
 pub struct Answer {
     pub status: u16,
+    pub bytes: Vec<u8>,
     pub text: String,
     /// Null if the body is not JSON.
     pub json: Value,
@@ -50,8 +51,12 @@ impl Call {
         self.header("idempotency-key", key)
     }
 
-    pub fn body(mut self, body: impl std::fmt::Display) -> Self {
-        self.body = Some(body.to_string());
+    pub fn body(self, body: impl std::fmt::Display) -> Self {
+        self.file(body.to_string())
+    }
+
+    pub fn file(mut self, bytes: impl Into<Vec<u8>>) -> Self {
+        self.body = Some(bytes.into());
         self
     }
 
@@ -66,8 +71,9 @@ impl Call {
         }
         let response = request.send().await?;
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
-        let text = response.text().await?;
-        Ok(Answer { status, headers, json: serde_json::from_str(&text).unwrap_or_default(), text })
+        let bytes = response.bytes().await?.to_vec();
+        let text = String::from_utf8_lossy(&bytes).into_owned();
+        Ok(Answer { status, headers, json: serde_json::from_str(&text).unwrap_or_default(), text, bytes })
     }
 
     /// For a unit that is on its way back, or a sale that is about to open.

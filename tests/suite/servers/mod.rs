@@ -8,6 +8,7 @@ mod certificates;
 mod daemon;
 mod folder;
 mod lifetimes;
+mod opensearch;
 mod ports;
 mod programs;
 mod proxy;
@@ -23,6 +24,7 @@ pub use self::{
     certificates::Certificates,
     daemon::Daemon,
     folder::ServerFolder,
+    opensearch::OpenSearch,
     ports::Port,
     programs::{output_of, peer, program},
     proxy::{Caught, Loss, Proxy},

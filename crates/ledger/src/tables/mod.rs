@@ -7,6 +7,7 @@ pub(crate) mod charges;
 pub(crate) mod entries;
 pub(crate) mod events;
 pub(crate) mod feed;
+pub(crate) mod images;
 pub(crate) mod lists;
 pub(crate) mod mails;
 pub(crate) mod nodes;
@@ -14,6 +15,7 @@ pub(crate) mod operator_keys;
 pub(crate) mod operator_log;
 pub(crate) mod orders;
 pub(crate) mod payments;
+pub(crate) mod products;
 pub(crate) mod restocks;
 pub(crate) mod sales;
 pub(crate) mod sign_outs;
@@ -46,6 +48,9 @@ pub(crate) const BOOKS: &[&Table] = &[
     &entries::ENTRIES,
     &lists::LIST_ENTRIES,
     &challenges::SPENT_CHALLENGES,
+    &products::EDITIONS,
+    &products::PRODUCTS,
+    &images::IMAGES,
     &operator_keys::OPERATOR_KEYS,
     &operator_log::OPERATOR_LOG,
     &accounts::ACCOUNTS,

@@ -71,6 +71,10 @@ pub(crate) async fn of_sale(link: &mut Link, sale: &SaleId, after: i64, count: u
     select(link, "sale_id = ? AND place > ? ORDER BY place LIMIT ?", values![sale, after, count]).await
 }
 
+pub(crate) async fn after(link: &mut Link, after: OrderId, count: usize) -> Result<Vec<Order>, Fault> {
+    select(link, "id > ? ORDER BY id LIMIT ?", values![after, count]).await
+}
+
 pub(crate) async fn buyer_tags(link: &mut Link, sale: &SaleId, after: i64, until: i64) -> Result<BuyerTags, Fault> {
     let statement = "SELECT buyer FROM orders WHERE sale_id = ? AND place > ? AND place <= ? ORDER BY place";
     let tags = link.all(statement, values![sale, after, until], |row| Ok(Tag::of_buyer(sale, &row.next()?))).await?;

@@ -53,9 +53,19 @@ pub(crate) async fn due(
     after: Option<&(OrderId, Reference)>,
     count: usize,
 ) -> Result<Vec<Payment>, Fault> {
+    after_key(link, IS_DUE, after, count).await
+}
+
+/// Those that meet the condition, in the order of their keys.
+pub(crate) async fn after_key(
+    link: &mut Link,
+    condition: &str,
+    after: Option<&(OrderId, Reference)>,
+    count: usize,
+) -> Result<Vec<Payment>, Fault> {
     let (checkout, reference) = after.map_or((OrderId(0), ""), |(checkout, reference)| (*checkout, reference.as_str()));
     let condition = format!(
-        "{IS_DUE} AND checkout_id >= ? AND (checkout_id > ? OR reference > ?) ORDER BY checkout_id, reference LIMIT ?"
+        "{condition} AND checkout_id >= ? AND (checkout_id > ? OR reference > ?) ORDER BY checkout_id, reference LIMIT ?"
     );
     link.all(&PAYMENTS.select(&condition), values![checkout, checkout, reference, count], read_payment).await
 }
