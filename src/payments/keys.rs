@@ -70,5 +70,6 @@ fn decode(text: &str) -> anyhow::Result<Vec<u8>> {
         !label.contains("CERTIFICATE"),
         "it is a certificate; `openssl x509 -pubkey -noout -in FILE` prints its key"
     );
+    ensure!(!body.trim().is_empty(), "it is empty");
     STANDARD.decode(body.split_whitespace().collect::<String>()).ok().context("it is neither PEM nor base64")
 }

@@ -1,6 +1,6 @@
 //! Which ways to pay a sale offers, and whether their providers would take its prices.
 
-use doorbuster_core::{Money, OrderId, PaymentMethod, ProviderName, Refusal, Sale, Sum, WebAddress};
+use doorbuster_core::{Money, OrderId, PaymentMethod, ProviderName, Refusal, Sale, SaleTerms, Sum, WebAddress};
 
 use super::Payments;
 
@@ -28,6 +28,11 @@ impl Payments {
             wanted.iter().filter_map(|method| self.check_prices(method.provider(), sale).err()).collect();
         let matters = sale.rules.payment_methods.is_some() || refusals.len() == wanted.len();
         refusals.into_iter().next().filter(|_| matters).map_or(Ok(()), Err)
+    }
+
+    /// Likewise for a new sale. Terms that make no sale are left for the core to refuse.
+    pub fn check_terms(&self, terms: &SaleTerms) -> Result<(), Refusal> {
+        terms.to_sale(self.engine.now()).map_or(Ok(()), |sale| self.check_sale(&sale))
     }
 
     /// Whether its money is not real.

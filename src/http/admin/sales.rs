@@ -40,7 +40,7 @@ async fn create_sale(
     api: State,
     JsonBody(terms): JsonBody<SaleTerms>,
 ) -> Result<(StatusCode, Json<SaleCounts>), Problem> {
-    api.payments.check_sale(&terms.to_sale(api.engine.now())?)?;
+    api.payments.check_terms(&terms)?;
     let sale = api.engine.create_sale(terms).await?;
     Ok((StatusCode::CREATED, Json(SaleCounts::of(sale, api.engine.now()))))
 }

@@ -76,7 +76,7 @@ async fn import_sales(
     Upload(file): Upload<FILE_BYTES_MAX>,
 ) -> Imported {
     let _turn = api.sheet_turns.import().await?;
-    Ok(Json(imports::import_sales(&api.engine, file, &options).await?))
+    Ok(Json(imports::import_sales(&api.payments, file, &options).await?))
 }
 
 /// Import entries into an allow list or a deny list

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use super::{CURRENCY, ImportReport, SKU, currency};
 use crate::{
-    engine::Engine,
+    payments::Payments,
     shop::sheet::{self, Cell, Column, Flaws, ImportError, ReadOptions, Row},
 };
 
@@ -37,7 +37,11 @@ const PRICE: Column = Column::required(&[
 const STOCK: Column = Column::required(&["stock", "quantity", "库存", "库存数量", "数量"]);
 const COLUMNS: &[Column] = &[ID, NAME, CURRENCY, STARTS_AT, ENDS_AT, LIMIT, HOLD_SECONDS, RULES, SKU, PRICE, STOCK];
 
-pub async fn import_sales(engine: &Engine, file: Bytes, options: &ReadOptions) -> Result<ImportReport, ImportError> {
+pub async fn import_sales(
+    payments: &Payments,
+    file: Bytes,
+    options: &ReadOptions,
+) -> Result<ImportReport, ImportError> {
     let mut firsts = HashMap::default();
     let mut table = sheet::read(file, options, COLUMNS, ROWS_MAX, move |row| parse(row, &mut firsts)).await?;
     let mut by_id: IndexMap<SaleId, (Vec<usize>, SaleTerms)> = IndexMap::new();
@@ -51,8 +55,14 @@ pub async fn import_sales(engine: &Engine, file: Bytes, options: &ReadOptions) -
     }
     let (rows, sales): (Vec<_>, Vec<_>) = by_id.into_values().unzip();
     let report = ImportReport::of(&table, options, sales.iter());
-    let refusals =
-        if options.preview { engine.ledger().check_sales(sales).await? } else { engine.create_sales(sales).await? };
+    let unpayable =
+        sales.iter().enumerate().filter_map(|(position, terms)| Some((position, payments.check_terms(terms).err()?)));
+    let (engine, mut refusals) = (payments.engine(), unpayable.collect::<Vec<_>>());
+    if options.preview || !refusals.is_empty() {
+        refusals.extend(engine.ledger().check_sales(sales).await?);
+    } else {
+        refusals = engine.create_sales(sales).await?;
+    }
     let mut flaws = Flaws::default();
     for (position, refusal) in refusals {
         let rows = &rows[position];

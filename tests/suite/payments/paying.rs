@@ -172,6 +172,9 @@ async fn a_sale_that_a_provider_would_refuse_is_refused(stack: &Stack) {
     create("USD", 500, json!({"payment_methods": ["stripe", "alipay_app"]})).await.invalid("currency");
     create("USD", 500, json!({"payment_methods": ["sandbox"]})).await.invalid("rules.payment_methods");
     create("USD", 500, json!({"payment_methods": ["stripe", "stripe"]})).await.invalid("rules.payment_methods");
+    let file = "id,name,currency,sku,price,stock\nother,Other,USD,dear,0.49,1\n";
+    let imported = operator.post("/v1/admin/imports/sales").body(file).await;
+    assert!(imported.status == 422 && imported.text.contains("no less than 0.50 USD"), "{}", imported.text);
     create("USD", 50, json!({})).await.created();
 
     assert_eq!(rig.node.get("/v1/sales/other").await.ok()["payment_methods"], json!(["stripe"]));

@@ -119,7 +119,7 @@ impl Node {
         tokio::select! {
             biased;
             () = engine.clone().run() => Ok("its engine ended".to_owned()),
-            exclusion = jobs::run_with(engine, membership, is_worker, || watch()) => Ok(exclusion.to_string()),
+            exclusion = jobs::run_with(engine, membership, is_worker, watch) => Ok(exclusion.to_string()),
         }
     }
 }
