@@ -1,5 +1,5 @@
 //! Tells a receiver that is down from one that refuses some events. While it is down, new events stay in the feed,
-//! where they cost neither memory nor writes, and one at a time is sent to see whether it is back.
+//! where they cost neither memory nor writes, and a few are sent after each pause to see whether it is back.
 
 use std::time::Duration;
 
@@ -17,6 +17,8 @@ pub(super) struct Strain {
     weight: u32,
     pause: Duration,
     paused_until: Option<Moment>,
+    /// How many events end a pause. A receiver that answers gets more, since it may refuse only a run of them.
+    probes: u32,
 }
 
 impl Strain {
@@ -26,7 +28,11 @@ impl Strain {
 
     /// How many first attempts may be open.
     pub fn room(&self, now: Moment) -> usize {
-        if self.is_down() { usize::from(self.paused_until <= Some(now)) } else { usize::MAX }
+        match self.is_down() {
+            false => usize::MAX,
+            true if self.paused_until <= Some(now) => self.probes as usize,
+            true => 0,
+        }
     }
 
     pub fn succeeded(&mut self) {
@@ -36,7 +42,8 @@ impl Strain {
     /// For first attempts only, so that the retries of one bad event never add up.
     pub fn failed(&mut self, status: Option<StatusCode>, now: Moment) {
         let is_outage = status.is_none_or(|status| matches!(status.as_u16(), 429 | 502..=504));
-        self.weight = DOWN_AT.min(self.weight + if is_outage { OUTAGE_WEIGHT } else { 1 });
+        let weight = if is_outage { OUTAGE_WEIGHT } else { 1 };
+        (self.weight, self.probes) = (DOWN_AT.min(self.weight + weight), OUTAGE_WEIGHT / weight);
         if self.is_down() && self.paused_until <= Some(now) {
             self.pause = (self.pause * 2).clamp(PAUSE_MIN, PAUSE_MAX);
             self.paused_until = Some(now + self.pause);
@@ -48,26 +55,25 @@ impl Strain {
 mod tests {
     use super::*;
 
-    /// The attempts that an hour brings to a receiver that fails them all at once.
+    /// The attempts that an hour brings, at most 32 at a time, to a receiver that fails them all at once.
     fn attempts_in_an_hour(strain: &mut Strain, status: Option<StatusCode>) -> usize {
         let mut attempts = 0;
         for now in (0..3600).map(|second| Moment::from_millis(second * 1000)) {
-            while strain.room(now) > 0 {
-                strain.failed(status, now);
-                attempts += 1;
+            while let room @ 1.. = strain.room(now).min(32) {
+                (0..room).for_each(|_| strain.failed(status, now));
+                attempts += room;
             }
         }
         attempts
     }
 
     #[test]
-    fn a_dead_receiver_gets_an_event_a_minute_and_all_of_them_after_one_success() {
-        for (status, until_down) in
-            [(None, 32), (Some(StatusCode::BAD_GATEWAY), 32), (Some(StatusCode::NOT_FOUND), 1024)]
-        {
+    fn a_dead_receiver_gets_a_few_events_a_minute_and_all_of_them_after_one_success() {
+        let cases = [(None, 32, 1), (Some(StatusCode::BAD_GATEWAY), 32, 1), (Some(StatusCode::NOT_FOUND), 1024, 32)];
+        for (status, until_down, probes) in cases {
             let mut strain = Strain::default();
             // Six pauses that double take 63 s, and 58 of a minute fit after them.
-            assert_eq!(attempts_in_an_hour(&mut strain, status), until_down + 6 + 58);
+            assert_eq!(attempts_in_an_hour(&mut strain, status), until_down + (6 + 58) * probes);
             strain.succeeded();
             assert_eq!(strain.room(Moment::EPOCH), usize::MAX);
         }
