@@ -5,6 +5,7 @@ mod checkouts;
 mod control;
 mod costs;
 mod faults;
+mod feed;
 mod format;
 mod overload;
 mod rig;

@@ -1,7 +1,7 @@
 //! What an operator can do with a webhook.
 
-use doorbuster_core::Moment;
-use doorbuster_ledger::{Delivery, DeliveryStatus};
+use doorbuster_core::{EventType, Moment};
+use doorbuster_ledger::{Delivery, DeliveryStatus, EventId};
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -9,9 +9,46 @@ use super::{
     feed::read_feed,
     receiver::{Hook, Reaction, Receiver, TAKE, sorted},
 };
-use crate::harness::{Stack, at_once, eventually};
+use crate::harness::{Node, Stack, at_once, eventually};
 
-crate::on_every_ledger!(events_are_delivered_logged_given_up_replayed_and_deleted);
+crate::on_every_ledger!(
+    events_are_delivered_logged_given_up_replayed_and_deleted,
+    a_long_log_is_pruned_replayed_and_deleted_whole
+);
+
+async fn disable(node: &Node, hook: &Hook) {
+    assert_eq!(hook.edit(json!({"enabled": false})).await.ok()["status"], "disabled");
+    let series = format!("webhook_enabled{{webhook=\"{}\"}}", hook.id());
+    eventually("the sender has stopped", async || node.metric(&series).await == 0.0).await;
+}
+
+async fn a_long_log_is_pruned_replayed_and_deleted_whole(stack: &Stack) {
+    let node = stack.start().await;
+    let receiver = Receiver::start(|_| TAKE).await;
+    let (hook, ledger) = (Hook::to(&node, &receiver).await, node.ledger());
+    disable(&node, &hook).await;
+    let webhook = ledger.webhook(hook.id().parse().unwrap()).await.unwrap().unwrap();
+    let outcome = |position| Delivery {
+        event: EventId { position, happened_at: Moment::EPOCH },
+        kind: EventType::OrderHeld,
+        status: if position <= 10 { DeliveryStatus::Delivered } else { DeliveryStatus::Failed },
+        attempts: 1,
+        attempted_at: Some(Moment::EPOCH),
+        next_attempt_at: None,
+        response_status: None,
+        failure: None,
+    };
+
+    let record = || ledger.record_deliveries(&webhook, 10_007, (1..=1110).map(outcome).collect());
+    eventually("the outcomes are stored", async || record().await.is_ok()).await;
+
+    hook.until_logged("delivered", 3).await;
+    assert_eq!(hook.ask("replay", json!({})).await.ok()["replayed"], 1100);
+    assert_eq!(ledger.pending_deliveries(webhook.id, 2000).await.unwrap().len(), 1100);
+    assert_eq!(hook.call(Method::DELETE, "").await.status, 204);
+    hook.call(Method::GET, "/deliveries").await.refused("not_found");
+    assert!(ledger.deliveries(webhook.id, None, i64::MAX, 10).await.unwrap().rows.is_empty());
+}
 
 async fn events_are_delivered_logged_given_up_replayed_and_deleted(stack: &Stack) {
     let node = stack.node().flag("--webhook-retry-seconds=1").start().await;
@@ -42,9 +79,6 @@ async fn events_are_delivered_logged_given_up_replayed_and_deleted(stack: &Stack
     assert!(receiver.seen().iter().all(|seen| seen.body.contains(&format!("\"{}\"", seen.headers["webhook-id"]))));
 
     assert_eq!(hook.call(Method::DELETE, "").await.status, 204);
-    hook.call(Method::GET, "/deliveries").await.refused("not_found");
-    let log = node.ledger().deliveries(hook.id().parse().unwrap(), None, i64::MAX, 10).await.unwrap();
-    assert!(log.rows.is_empty());
 }
 
 #[tokio::test]
@@ -78,9 +112,7 @@ async fn a_replay_outlasts_the_outcome_of_an_earlier_attempt_and_a_rewind_voids_
     let receiver = Receiver::start(|_| TAKE).await;
     let hook = Hook::to(&node, &receiver).await;
     // The case plays the sender.
-    hook.edit(json!({"enabled": false})).await.ok();
-    let series = format!("webhook_enabled{{webhook=\"{}\"}}", hook.id());
-    eventually("the sender has stopped", async || node.metric(&series).await == 0.0).await;
+    disable(&node, &hook).await;
     let id = hook.id().parse().unwrap();
     let (as_read, long_ago) = (ledger.webhook(id).await.unwrap().unwrap(), Moment::EPOCH);
     let due = Delivery::due(&ledger.feed(0, 1).await.unwrap()[0], long_ago);
@@ -116,9 +148,7 @@ async fn a_filter_passes_only_its_types_and_a_disabled_webhook_catches_up_at_its
     let operator = node.open_sale(5, json!({})).await;
     let (old, new) = tokio::join!(Receiver::start(|_| TAKE), Receiver::start(|_| TAKE));
     let hook = Hook::create(&node, json!({"url": old.url, "types": ["order.paid"]})).await;
-    assert_eq!(hook.edit(json!({"enabled": false})).await.ok()["status"], "disabled");
-    let series = format!("webhook_enabled{{webhook=\"{}\"}}", hook.id());
-    eventually("the sender has stopped", async || node.metric(&series).await == 0.0).await;
+    disable(&node, &hook).await;
 
     let paid = operator.pay(&node.buyer("alice").buy().await.created(), "pay-1").await.ok();
     eventually("both events wait", async || hook.view().await["lag"] == 2).await;

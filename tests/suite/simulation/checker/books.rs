@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::Evidence;
+use super::{Evidence, RECOVERY_MS};
 use crate::simulation::{machines::OrderRow, people::Ask};
 
 pub fn counts_match_orders_and_fit_the_stock(evidence: &Evidence<'_>, broken: &mut Vec<String>) {
@@ -81,6 +81,14 @@ pub fn each_change_has_one_event(evidence: &Evidence<'_>, broken: &mut Vec<Strin
             }
         }
         broken.extend(events.iter().map(|event| format!("commit {commit} told of {event}, which did not happen")));
+    }
+}
+
+pub fn the_feed_gets_each_event_once(evidence: &Evidence<'_>, broken: &mut Vec<String>) {
+    let feed = &evidence.last_rows().feed;
+    let is_overdue = |at| evidence.ledger_time.millis() - at > RECOVERY_MS.cast_signed();
+    if feed.end != feed.distinct_events || feed.oldest_left_out_at.is_some_and(is_overdue) {
+        broken.push(format!("at {}, the feed is {feed:?}", evidence.ledger_time.millis()));
     }
 }
 

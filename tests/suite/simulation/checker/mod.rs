@@ -37,7 +37,7 @@ const PROMISES: [(&str, &[Check]); 10] = [
         &[offers::newcomers_get_what_is_left, offers::no_refusal_is_stale, offers::overdue_holds_are_released],
     ),
     ("No money without goods", &[money::each_payment_is_recorded_as_told, money::each_account_balances]),
-    ("Every change is told", &[books::each_change_has_one_event]),
+    ("Every change is told", &[books::each_change_has_one_event, books::the_feed_gets_each_event_once]),
     ("The audit balances", &[|evidence, broken| broken.extend_from_slice(evidence.audit)]),
     ("Nothing breaks down", &[nothing_breaks_down]),
 ];

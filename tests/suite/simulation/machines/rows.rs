@@ -21,6 +21,15 @@ pub struct Rows {
     /// Only those that this commit added, each a JSON array.
     pub new_events: Vec<String>,
     events_so_far: usize,
+    pub feed: FeedRow,
+}
+
+#[derive(Debug)]
+pub struct FeedRow {
+    pub end: i64,
+    /// Of the events that some row of the feed names, however often.
+    pub distinct_events: i64,
+    pub oldest_left_out_at: Option<i64>,
 }
 
 /// With the columns of its sale.
@@ -123,7 +132,16 @@ impl Rows {
                 new_events.push(row.text());
             }
         });
-        Self { items, orders, payments, refunds, restocks, new_events, events_so_far }
+        let feed = "SELECT (SELECT COALESCE(MAX(last_position), 0) FROM feed), COALESCE(SUM(event_count * is_fed), 0), \
+                    MIN(CASE WHEN NOT is_fed THEN happened_at END) FROM (SELECT *, (sale_id, sale_version) IN \
+                    (SELECT sale_id, sale_version FROM feed) AS is_fed FROM events)";
+        let read = |row: &mut Columns<'_>| FeedRow {
+            end: row.int(),
+            distinct_events: row.int(),
+            oldest_left_out_at: row.maybe_int(),
+        };
+        let feed = table(connection, feed, read).remove(0);
+        Self { feed, items, orders, payments, refunds, restocks, new_events, events_so_far }
     }
 
     pub fn order(&self, id: i64) -> Option<&OrderRow> {
