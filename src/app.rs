@@ -70,6 +70,9 @@ impl App {
         if let Some(urls) = &settings.amqp {
             let connect = async |urls: Vec<_>| RabbitMq::connect(&urls, &namespace, settings.amqp_timeout_ms).await;
             broker = Some(Arc::new(urls.connect("amqp", connect).await?));
+        }
+        let publishes_events = broker.is_some() && settings.amqp_events;
+        if publishes_events {
             ledger.feed_cursor(jobs::EXCHANGE_CURSOR).await?;
         }
         let mut search_server = None;
@@ -126,6 +129,7 @@ impl App {
             sandbox: providers.sandbox,
             catalog: Catalog::new(engine.clone(), gate.clone(), search_server)?,
             sheet_turns: Turns::default(),
+            publishes_events,
             serves_api: settings.role != Role::Worker,
             closing: CancellationToken::new(),
         };
@@ -190,6 +194,7 @@ impl App {
 /// Those that need more than the engine.
 async fn leased_jobs(api: &Api, mailer: Option<&Mailer>, broker: Option<&RabbitMq>) {
     let mail = OptionFuture::from(mailer.map(|mailer| mailer.run(&api.engine)));
+    let broker = broker.filter(|_| api.publishes_events);
     let publish = OptionFuture::from(broker.map(|broker| jobs::publish_events(&api.engine, broker)));
     tokio::join!(
         api.webhooks.deliver(),

@@ -51,6 +51,10 @@ pub struct Settings {
     #[arg(long, env = "DOORBUSTER_AMQP", hide_env_values = true, value_name = "URL")]
     pub amqp: Option<ServerUrls>,
 
+    /// With --amqp, also publish every event to an exchange there
+    #[arg(long, env = "DOORBUSTER_AMQP_EVENTS", action = clap::ArgAction::Set, default_value_t = true, value_name = "BOOL")]
+    pub amqp_events: bool,
+
     /// A Redis that takes longer to answer counts as down, and selling goes on without it
     #[arg(long, env = "DOORBUSTER_REDIS_TIMEOUT_MS", default_value = "1000", value_parser = millis, value_name = "MS")]
     pub redis_timeout_ms: Duration,

@@ -45,6 +45,8 @@ pub struct Api {
     pub proxies: Proxies,
     pub cors: Cors,
     pub webhooks: Arc<Webhooks>,
+    /// To RabbitMQ, while this node runs the jobs.
+    pub publishes_events: bool,
     pub payments: Payments,
     pub sandbox: Sandbox,
     pub catalog: Catalog,

@@ -98,7 +98,7 @@ async fn metrics(_: Operator, api: State) -> impl IntoResponse {
         }
     }
     api.webhooks.add_readings(&mut readings);
-    if api.engine.broker().is_some() && api.engine.metrics().runs_jobs.get() == 1 {
+    if api.publishes_events && api.engine.metrics().runs_jobs.get() == 1 {
         let lag = api.engine.feed_end() - api.engine.metrics().exchange_position.get();
         readings.add("exchange_lag_events", "Events that RabbitMQ has yet to confirm", lag.max(0));
     }

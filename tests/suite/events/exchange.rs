@@ -61,19 +61,20 @@ impl Consumer {
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-async fn rabbitmq_gets_every_event_by_its_type_also_those_from_while_it_was_left_out() {
-    let (without, url) = (Stack::embedded().await, RabbitMq::shared().await.url());
-    let start = async || without.node().flag(&format!("--amqp={url}")).start().await;
-    let node = start().await;
+async fn rabbitmq_gets_every_event_by_its_type_also_those_from_while_publishing_was_off() {
+    let stack = Stack::embedded().await.and_rabbitmq().await;
+    let node = stack.start().await;
     let all = Consumer::bind(&node, "#", FieldTable::default()).await;
     let paid = Consumer::bind(&node, "order.paid", FieldTable::default()).await;
     node.open_sale(5, json!({})).await;
     let order = node.buyer("alice").buy().await.created();
-    let node = without.restart(node).await;
-    node.operator().pay(&order, "pay-1").await.ok();
     node.stop().await;
+    let node = stack.node().flag("--amqp-events=false").start().await;
+    node.operator().pay(&order, "pay-1").await.ok();
+    read_feed(&node.operator(), 2).await;
+    assert!(node.metric("exchange_lag_events").await.is_nan());
 
-    let node = start().await;
+    let node = stack.restart(node).await;
 
     let feed = read_feed(&node.operator(), 2).await;
     assert_eq!(paid.take(1).await, feed[1..]);
