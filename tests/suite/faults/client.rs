@@ -15,7 +15,7 @@ pub const PRICE: i64 = 500;
 /// The field of an order's metadata that holds its purchase's label.
 pub const LABEL_FIELD: &str = "purchase-label";
 /// Starts the reference of each payment.
-pub const REFERENCE_PREFIX: &str = "payment-for-";
+const REFERENCE_PREFIX: &str = "payment-for-";
 
 /// Above the node's own deadline on the ledger, so that its answers to a ledger that hangs are heard.
 const ANSWER_TIME_MAX: Duration = Duration::from_secs(6);

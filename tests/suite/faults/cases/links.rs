@@ -3,7 +3,7 @@
 use super::{ledger::assert_nodes_serve_from_memory, name_of};
 use crate::{
     faults::{
-        client::{LABEL_FIELD, REFERENCE_PREFIX},
+        client::LABEL_FIELD,
         history::{Asked, Exchange, Told},
         shop::{A_FEW, Case, Plan},
     },
@@ -124,8 +124,8 @@ async fn commits_go_unconfirmed(kind: SqlKind) {
     let is_keyed = |exchange: &Exchange| exchange.purchase().is_some_and(|purchase| purchase.key.is_some());
     let is_unkeyed = |exchange: &Exchange| exchange.purchase().is_some_and(|purchase| purchase.key.is_none());
     let is_payment = |exchange: &Exchange| matches!(exchange.asked, Asked::Pay(..));
-    let victims: [(_, Filter); 3] =
-        [(LABEL_FIELD, is_keyed), (LABEL_FIELD, is_unkeyed), (REFERENCE_PREFIX, is_payment)];
+    // A payment is known by its status, since its reference also goes to the operators' log, in another commit.
+    let victims: [(_, Filter); 3] = [(LABEL_FIELD, is_keyed), (LABEL_FIELD, is_unkeyed), ("applied", is_payment)];
     for loss in [Loss::Reply, Loss::Request] {
         for (mark, is_victim) in victims {
             let start = shop.client.history().len();
