@@ -20,6 +20,7 @@ use crate::{
     http::{self, Api, Cors},
     jobs::{self, Jwks, Mailer, Membership},
     payments::{self, Payments},
+    shop::Carts,
     shop::{Catalog, sheet::Turns},
     webhooks::Webhooks,
 };
@@ -130,6 +131,7 @@ impl App {
             catalog: Catalog::new(engine.clone(), gate.clone(), search_server)?,
             sheet_turns: Turns::default(),
             publishes_events,
+            carts: Carts::new(engine.clone()),
             serves_api: settings.role != Role::Worker,
             closing: CancellationToken::new(),
         };
@@ -163,6 +165,8 @@ impl App {
         });
         let api = self.api.clone();
         background.spawn(async move { api.catalog.run(api.serves_api).await }.map(move |()| ends("the catalog")));
+        let api = self.api.clone();
+        background.spawn(async move { api.carts.run().await }.map(move |()| ends("keeping carts")));
         if let Some(gate) = self.gate {
             let api = self.api.clone();
             background.spawn(async move {

@@ -79,6 +79,13 @@ impl Letters {
                     format!("轮到您在“{name}”购买 {sku} 了。请在北京时间 {} 前下单：\n\n{link}", time(*ends_at, 8));
                 (pick(format!("Your turn: {name}"), format!("轮到您了：{name}")), pick(english, chinese))
             }
+            Letter::Shipped { order, name, sku, report } => {
+                let carrier = report.carrier.as_ref().map(|carrier| format!("{carrier} ")).unwrap_or_default();
+                let rest = format!("{carrier}{}\n\n{url}#/orders/{order}", report.tracking_number);
+                let english = format!("{sku} from {name} is on its way. The tracking number is:\n\n{rest}");
+                let chinese = format!("您在“{name}”购买的 {sku} 已发货，物流单号：\n\n{rest}");
+                (pick(format!("Order {order} has shipped"), format!("订单 {order} 已发货")), pick(english, chinese))
+            }
             Letter::Paid { checkout, items } => {
                 let line = |PaidItem { sale, sku, quantity, amount, currency }: &PaidItem| {
                     format!("{sale}: {sku} × {quantity}, {}\n", currency.display(*amount))

@@ -29,6 +29,8 @@ enum Imported {
     Products(Sheet),
     /// Create sales, with a row for each item: id, name, currency, sku, price, stock, and perhaps the other terms
     Sales(Sheet),
+    /// Record shipments: order, tracking_number, and perhaps carrier
+    Shipments(Sheet),
     /// Add to an allow list or a deny list: buyer or address, and perhaps expires_at, note
     List {
         name: ListName,
@@ -63,12 +65,15 @@ enum Exported {
     Orders,
     Payments,
     Products,
+    /// Paid orders that wait to be shipped, with their addresses
+    Unshipped,
 }
 
 pub(super) async fn import(Import { what }: Import) -> anyhow::Result<()> {
     let (path, Sheet { file, options, server }) = match what {
         Imported::Products(sheet) => ("/v1/admin/products/import".to_owned(), sheet),
         Imported::Sales(sheet) => ("/v1/admin/imports/sales".to_owned(), sheet),
+        Imported::Shipments(sheet) => ("/v1/admin/imports/shipments".to_owned(), sheet),
         Imported::List { name, sheet } => (format!("/v1/admin/lists/{name}/import"), sheet),
     };
     let mut bytes = Vec::new();

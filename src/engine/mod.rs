@@ -2,7 +2,9 @@
 //!
 //! It is handed its ledger, gate, broker, clock and randomness, and sells with no thread of its own, so a simulation can run it as it is.
 
+mod checking_out;
 mod consuming;
+mod coupons;
 mod failure;
 mod feed;
 mod follower;
@@ -25,14 +27,23 @@ mod writer;
 use std::{sync::Arc, time::Duration};
 
 use doorbuster_core::{
-    BuyerId, Checkout, CheckoutCommand, Clock, Command, Done, Moment, Order, OrderId, Refusal, Sale, SaleCommand,
-    SaleId, SaleTerms,
+    BuyerId, Checkout, CheckoutCommand, Clock, Command, Done, ExtrasCommand, Moment, Order, OrderId, Refusal, Sale,
+    SaleCommand, SaleId, SaleTerms, ShipmentReport,
 };
 use doorbuster_ledger::{Fault, Ledger, SaleRefusals, Topic};
 use futures_util::future::OptionFuture;
 use parking_lot::{Mutex, RwLock};
 use tokio::task::JoinSet;
 
+pub use self::{
+    checking_out::{Basket, CHECKOUT_LINES_MAX},
+    failure::Failure,
+    feed::until_done,
+    ids::NodeId,
+    line::Entrant,
+    purchase::{Attempt, Purchase},
+    tickets::Ticket,
+};
 use self::{
     consuming::Waits,
     follower::Follower,
@@ -44,14 +55,6 @@ use self::{
     snapshots::{Snapshot, Snapshots},
     topics::Topics,
     writer::Writer,
-};
-pub use self::{
-    failure::Failure,
-    feed::until_done,
-    ids::NodeId,
-    line::Entrant,
-    purchase::{Attempt, Purchase},
-    tickets::Ticket,
 };
 use crate::{
     backends::{Broker, Gate},
@@ -251,9 +254,21 @@ impl Engine {
 
     /// Releases those that are still held and overdue. One failure does not stop the others.
     pub async fn expire(&self, checkouts: Vec<Checkout>) -> Result<(), Failure> {
-        let submit = |checkout| self.writer.command(Command::Checkout(checkout, CheckoutCommand::Expire));
+        self.change_each(checkouts.into_iter().map(|checkout| (checkout, CheckoutCommand::Expire))).await
+    }
+
+    /// One failure does not stop the others. A shipment concerns one order, so the rest of its checkout is not named.
+    pub async fn ship(&self, shipments: Vec<(SaleId, OrderId, ShipmentReport)>) -> Result<(), Failure> {
+        let command =
+            |(sale, id, report)| (Checkout { id, orders: vec![(sale, id)] }, ExtrasCommand::Ship(id, report).into());
+        self.change_each(shipments.into_iter().map(command)).await
+    }
+
+    /// They are all queued before any is waited for, and so share their commits.
+    async fn change_each(&self, changes: impl Iterator<Item = (Checkout, CheckoutCommand)>) -> Result<(), Failure> {
+        let submit = |(checkout, command)| self.writer.command(Command::Checkout(checkout, command));
         let mut result = Ok(());
-        for submitted in checkouts.into_iter().map(submit).collect::<Vec<_>>() {
+        for submitted in changes.map(submit).collect::<Vec<_>>() {
             result = result.and(async { submitted?.await.map(drop) }.await);
         }
         result
@@ -297,7 +312,8 @@ impl Engine {
         self.state.ledger.is_shared() || self.state.snapshots.is_in_doubt()
     }
 
-    async fn orders_placed_with(&self, id: OrderId, owner: Option<&BuyerId>) -> Result<Vec<Order>, Failure> {
+    /// With an `owner`, anyone else's are left out.
+    pub async fn orders_placed_with(&self, id: OrderId, owner: Option<&BuyerId>) -> Result<Vec<Order>, Failure> {
         let mut orders = self.state.ledger.orders_placed_with(id).await?;
         orders.retain(|order| owner.is_none_or(|owner| order.buyer == *owner));
         Ok(orders)

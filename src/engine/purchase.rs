@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use doorbuster_core::{BuyerId, Claim, IdempotencyKey, Moment, Order, Refusal, SaleId, Tag, Wish};
+use doorbuster_core::{BuyerId, Claim, Done, IdempotencyKey, Moment, Order, Refusal, SaleId, Tag, Wish};
 use tokio::time::{Instant, sleep};
 
 use super::{
@@ -90,10 +90,11 @@ impl Engine {
             key,
             deadline: now + self.limits.claim_timeout,
             address: None,
+            basket: None,
         }
     }
 
-    fn admit(&self, claim: &Claim, origin: &Origin, now: Moment) -> Result<Admitted, Refusal> {
+    pub(super) fn admit(&self, claim: &Claim, origin: &Origin, now: Moment) -> Result<Admitted, Refusal> {
         self.screen_now(&claim.sale, &claim.buyer, origin, now, |screen, snapshot| {
             admit(claim, screen, &Recall(snapshot, claim))
         })
@@ -118,10 +119,18 @@ impl Engine {
     }
 
     async fn decide(&self, admitted: Admitted) -> Result<Purchase, Failure> {
-        let barred = admitted.barred().cloned();
-        match (self.writer.claim(admitted)?.await, barred) {
-            (Err(Failure::Refused(Refusal::NotFound(_))), Some(refusal)) => Err(refusal.into()),
-            (done, _) => order_of(done?, None).map(Purchase::Order),
+        let done = match admitted.barred().cloned() {
+            Some(refusal) => Box::pin(self.replay_or(vec![admitted.into_claim()], refusal)).await?,
+            None => self.writer.claim(admitted)?.await?,
+        };
+        order_of(done, None).map(Purchase::Order)
+    }
+
+    /// The orders that the key of some refused claims has made, or else their refusal.
+    pub(super) async fn replay_or(&self, claims: Vec<Claim>, refusal: Refusal) -> Result<Done, Failure> {
+        match self.writer.replay(claims)?.await {
+            Err(Failure::Refused(Refusal::NotFound(_))) => Err(refusal.into()),
+            done => done,
         }
     }
 

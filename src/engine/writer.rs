@@ -61,10 +61,17 @@ impl Writer {
 
     /// Queues the claim at once. Dropping the answer withdraws it, if its batch has not begun.
     pub fn claim(&self, admitted: Admitted) -> Result<Answer, Refusal> {
-        match admitted.barred() {
-            Some(_) => self.submit_claim(admitted, |claim| Command::Replay(vec![claim])),
-            None => self.submit_claim(admitted, Command::Claim),
-        }
+        self.submit_claim(admitted, Command::Claim)
+    }
+
+    /// All or none.
+    pub fn checkout(&self, admitted: Vec<Admitted>) -> Result<Answer, Refusal> {
+        self.submit_claims(Command::ClaimTogether(admitted.into_iter().map(unbarred).collect()))
+    }
+
+    /// These need no admission, since they can make no order.
+    pub fn replay(&self, claims: Vec<Claim>) -> Result<Answer, Refusal> {
+        self.submit_claims(Command::Replay(claims))
     }
 
     /// Entrants wait among their sale's claims, since they come as a crowd too.
@@ -124,8 +131,12 @@ impl Writer {
     }
 
     fn submit_claim(&self, admitted: Admitted, command: fn(Claim) -> Command) -> Result<Answer, Refusal> {
-        let sale = admitted.claim().sale.clone();
-        self.submit(command(admitted.into_claim()), |queue, job| queue.push_claim(sale, job))
+        self.submit_claims(command(unbarred(admitted)))
+    }
+
+    fn submit_claims(&self, command: Command) -> Result<Answer, Refusal> {
+        let sale = command.claims()[0].sale.clone();
+        self.submit(command, |queue, job| queue.push_claim(sale, job))
     }
 
     fn submit(&self, command: Command, push: impl FnOnce(&mut Queue<Job>, Job) -> bool) -> Result<Answer, Refusal> {
@@ -230,6 +241,11 @@ impl Writer {
         });
         known.collect()
     }
+}
+
+fn unbarred(admitted: Admitted) -> Claim {
+    assert!(admitted.barred().is_none(), "a barred claim may only replay");
+    admitted.into_claim()
 }
 
 fn spans_sales(commands: &[Command]) -> bool {

@@ -41,7 +41,7 @@ impl Crossing {
     pub fn preflight(&self) -> Option<Response> {
         // A preflight doubles the requests of a rush, so browsers may keep it as long as any will.
         let terms = [
-            (ACCESS_CONTROL_ALLOW_METHODS, "GET, POST, PUT, DELETE"),
+            (ACCESS_CONTROL_ALLOW_METHODS, "GET, POST, DELETE"),
             (ACCESS_CONTROL_ALLOW_HEADERS, "authorization, content-type, idempotency-key, if-none-match"),
             (ACCESS_CONTROL_MAX_AGE, "86400"),
         ];

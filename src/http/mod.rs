@@ -30,6 +30,7 @@ use crate::{
     engine::Engine,
     guard::{Proxies, RateLimits, Tokens},
     payments::{Payments, Sandbox},
+    shop::Carts,
     shop::{Catalog, sheet::Turns},
     webhooks::Webhooks,
 };
@@ -44,6 +45,7 @@ pub struct Api {
     pub rate_limits: RateLimits,
     pub proxies: Proxies,
     pub cors: Cors,
+    pub carts: Carts,
     pub webhooks: Arc<Webhooks>,
     /// To RabbitMQ, while this node runs the jobs.
     pub publishes_events: bool,

@@ -31,6 +31,7 @@ fn concerns(event: &FeedEvent) -> Option<(AccountId, &SaleId)> {
         EventData::Order(order) if event.kind == EventType::OrderPaid && order.amount.get() > 0 => {
             (&order.buyer, &order.sale)
         }
+        EventData::Order(order) if event.kind == EventType::OrderShipped => (&order.buyer, &order.sale),
         EventData::Turn(turn) => (&turn.buyer, &turn.sale),
         _ => return None,
     };
@@ -40,6 +41,10 @@ fn concerns(event: &FeedEvent) -> Option<(AccountId, &SaleId)> {
 /// With the time after which it is of no use.
 fn letter_for(event: &FeedEvent, name: SaleName) -> Option<(Letter, Moment)> {
     match event.data.clone() {
+        EventData::Order(order) if event.kind == EventType::OrderShipped => {
+            let report = order.shipment()?.report.clone();
+            Some((Letter::Shipped { order: order.id, name, sku: order.sku, report }, event.timestamp + RECEIPT_LIFE))
+        }
         EventData::Order(order) => {
             let checkout = order.checkout_id();
             let (sku, quantity, amount, currency) = (order.sku, order.quantity, order.amount, order.currency);

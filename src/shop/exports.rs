@@ -126,10 +126,12 @@ pub(super) fn pages<T, Cursor, Read: Future<Output = Result<Page<T, Cursor>, Fau
 }
 
 /// Of one sale in the order in which they were placed, or of all in the order of their ids.
-pub async fn export_orders(ledger: Ledger, options: &ExportOptions) -> Result<FileStream, Failure> {
-    options.allow(&["sale", "status", "from", "until", "buyer", "sku"])?;
-    let (status, passes, sale) =
-        (options.status::<OrderStatus>()?, options.filter(&ledger).await?, options.sale.clone());
+pub(super) async fn order_pages<Wanted: Fn(&Order) -> bool>(
+    ledger: Ledger,
+    options: &ExportOptions,
+    is_wanted: Wanted,
+) -> Result<impl Stream<Item = Result<Vec<Order>, Failure>> + use<Wanted>, Failure> {
+    let (passes, sale) = (options.filter(&ledger).await?, options.sale.clone());
     let read = move |after: Option<i64>, count| {
         let (ledger, sale, after) = (ledger.clone(), sale.clone(), after.unwrap_or(0));
         async move {
@@ -140,8 +142,13 @@ pub async fn export_orders(ledger: Ledger, options: &ExportOptions) -> Result<Fi
             ledger.orders_of_sale(sale, after, count).await
         }
     };
-    let is_wanted =
-        move |order: &Order| passes(order, order.created_at) && status.is_none_or(|status| order.status == status);
+    Ok(pages(read, move |order: &Order| passes(order, order.created_at) && is_wanted(order)))
+}
+
+pub async fn export_orders(ledger: Ledger, options: &ExportOptions) -> Result<FileStream, Failure> {
+    options.allow(&["sale", "status", "from", "until", "buyer", "sku"])?;
+    let status = options.status::<OrderStatus>()?;
+    let pages = order_pages(ledger, options, move |order| status.is_none_or(|status| order.status == status)).await?;
     let header = vec![
         "id",
         "sale",
@@ -174,7 +181,7 @@ pub async fn export_orders(ledger: Ledger, options: &ExportOptions) -> Result<Fi
             Value::optional(order.metadata.as_ref().map(|metadata| metadata.as_str()).as_ref()),
         ]
     };
-    options.write(header, pages(read, is_wanted), cells).await
+    options.write(header, pages, cells).await
 }
 
 /// In the order of their checkouts. The sale and the buyer are those of the checkout's first order.

@@ -1,6 +1,7 @@
-//! The shop around the sale: its catalog, search, and spreadsheets in and out.
+//! The shop around the sale: its catalog, search, carts, and spreadsheets in and out.
 
 mod cache;
+mod cart;
 mod catalog;
 pub mod exports;
 mod images;
@@ -10,9 +11,11 @@ mod product;
 mod sale_products;
 mod search;
 pub mod sheet;
+pub mod shipments;
 
 pub use self::{
     cache::ProductJson,
+    cart::{Cart, Carts},
     catalog::Catalog,
     images::{IMAGE_BYTES_MAX, ImageAddress},
     product::{Product, ProductEdit},

@@ -22,4 +22,5 @@ mod queue;
 #[cfg(feature = "system-tests")]
 mod servers;
 mod shop;
+mod shopping;
 mod simulation;

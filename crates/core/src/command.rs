@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BuyerId, Entry, IdempotencyKey, LineCommand, Metadata, Moment, Order, OrderId, PaymentReport, ProviderCommand,
-    Quantity, RefundReport, Refusal, Sale, SaleEdit, SaleId, SaleTerms, Sku, StockDelta, Tag,
+    BuyerId, CouponCode, Entry, ExtrasCommand, IdempotencyKey, LineCommand, Metadata, Moment, Money, Order, OrderId,
+    PaymentReport, ProviderCommand, Quantity, RefundReport, Refusal, Sale, SaleEdit, SaleId, SaleTerms, Sku,
+    StockDelta, Tag,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -53,6 +54,17 @@ pub struct Claim {
     /// Set while the sale caps orders per address.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub address: Option<Tag>,
+    /// Set for a line of a cart, which is never queued.
+    #[serde(skip)]
+    pub basket: Option<Box<BasketLine>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct BasketLine {
+    /// What the buyer was shown.
+    pub price: Money,
+    /// On the first line alone, with the sale that gave it.
+    pub coupon: Option<(SaleId, CouponCode)>,
 }
 
 /// The orders that were placed together. That never changes, so it can be read before any lock is taken.
@@ -69,6 +81,7 @@ pub enum CheckoutCommand {
     Expire,
     Pay(PaymentReport),
     Refund(OrderId, RefundReport),
+    Extras(Box<ExtrasCommand>),
     Provider(Box<ProviderCommand>),
 }
 
@@ -131,7 +144,25 @@ impl Command {
             Self::CreateSale(terms) => (Some(&terms.id), &[][..]),
             Self::Sale(sale, _) | Self::TimeOut(sale, ..) | Self::Line(sale, _) => (Some(sale), &[][..]),
         };
-        self.claims().iter().map(|claim| &claim.sale).chain(sale).chain(orders.iter().map(|(sale, _)| sale))
+        let coupons = self.claims().iter().filter_map(|claim| Some(&claim.basket.as_ref()?.coupon.as_ref()?.0));
+        self.claims()
+            .iter()
+            .map(|claim| &claim.sale)
+            .chain(coupons)
+            .chain(sale)
+            .chain(orders.iter().map(|(sale, _)| sale))
+    }
+}
+
+impl Claim {
+    pub fn coupon(&self) -> Option<CouponCode> {
+        Some(self.basket.as_ref()?.coupon.as_ref()?.1)
+    }
+}
+
+impl From<ExtrasCommand> for CheckoutCommand {
+    fn from(command: ExtrasCommand) -> Self {
+        Self::Extras(Box::new(command))
     }
 }
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr};
 
-use crate::{OrderId, OrderStatus, Reference, Turn};
+use crate::{OrderId, OrderStatus, Reference, Step, Turn};
 
 /// An event names only what can change; the rest of its order is in the order's row.
 ///
@@ -13,6 +13,8 @@ use crate::{OrderId, OrderStatus, Reference, Turn};
 pub enum Event {
     /// An order reached this status, at this version.
     Order(OrderId, OrderStatus, i64),
+    /// An order took this step, at this status and version.
+    Step(OrderId, OrderStatus, i64, Step),
     /// This checkout's payment with this reference is owed back.
     RefundDue(OrderId, Reference),
     Turn(Box<Turn>),
@@ -35,8 +37,19 @@ event_types! {
     OrderCancelled = "order.cancelled",
     OrderExpired = "order.expired",
     OrderRefunded = "order.refunded",
+    OrderAddressed = "order.addressed",
+    OrderShipped = "order.shipped",
     PaymentRefundDue = "payment.refund_due",
     LineTurn = "line.turn",
+}
+
+impl From<Step> for EventType {
+    fn from(step: Step) -> Self {
+        match step {
+            Step::Addressed => Self::OrderAddressed,
+            Step::Shipped => Self::OrderShipped,
+        }
+    }
 }
 
 impl From<OrderStatus> for EventType {

@@ -7,8 +7,10 @@ mod admission;
 mod books;
 mod charge;
 mod command;
+mod coupon;
 mod currency;
 mod event;
+mod extras;
 mod line;
 mod lists;
 mod metadata;
@@ -21,6 +23,7 @@ mod refusal;
 mod rules;
 mod sale;
 mod seed;
+mod shipping;
 mod tag;
 mod terms;
 mod verdict;
@@ -32,9 +35,11 @@ pub use charge::{
     CLOSE_WAIT, Charge, ChargeId, ChargeNews, ChargeStatus, Handoff, PaymentMethod, ProviderCommand, ProviderName,
     Remedy, Resolution, Sum, Transfer, TransferId, TransferNews, Trouble,
 };
-pub use command::{Checkout, CheckoutCommand, Claim, Command, Done, Outcome, Restock, SaleCommand, Wish};
+pub use command::{BasketLine, Checkout, CheckoutCommand, Claim, Command, Done, Outcome, Restock, SaleCommand, Wish};
+pub use coupon::{Coupon, CouponCode, CouponStatus, CouponUse, Discount, Gift, GiftRule, IssuedCoupon};
 pub use currency::Currency;
 pub use event::{Event, EventType};
+pub use extras::{Extras, ExtrasCommand, Step};
 pub use line::{
     Demand, Draw, DrawRecord, Entry, EntryStatus, LineCommand, LineKind, LineRule, LineState, Place, PlaceStatus,
     PublishedEntry, Roster, Turn,
@@ -42,10 +47,12 @@ pub use line::{
 pub use lists::{AddressRange, ListEntry, ListEntryFields, ListMember};
 pub use metadata::Metadata;
 pub use moment::{Clock, Moment};
-pub use names::{BuyerId, IdempotencyKey, KeyName, ListName, Note, Reference, SaleId, SaleName, Sku, WebAddress};
+pub use names::{
+    AddressPart, BuyerId, IdempotencyKey, KeyName, ListName, Note, Phone, Reference, SaleId, SaleName, Sku, WebAddress,
+};
 pub use numbers::{
     AddressLimit, BuyerLimit, ChallengeWork, CrowdSize, DoublingSeconds, HoldSeconds, Money, OrderId, Quantity, Stock,
-    StockDelta, StockMultiple,
+    StockDelta, StockMultiple, ValidDays,
 };
 pub use order::{Order, OrderStatus};
 pub use payment::{Payment, PaymentReport, PaymentStatus, Refund, RefundReport, RefundStatus, owed};
@@ -53,6 +60,7 @@ pub use refusal::{BadValue, Refusal, RefusalCode};
 pub use rules::{AllowList, AppOnly, ChallengeRule, Rules, RulesEdit};
 pub use sale::{Item, Phase, Sale, Switch};
 pub use seed::Seed;
+pub use shipping::{Country, Delivery, GivenAddress, PostalAddress, Shipment, ShipmentReport, ShippingRule};
 pub use tag::Tag;
 pub use terms::{ItemEdit, ItemTerms, SaleEdit, SaleTerms, present};
 pub use verdict::Verdict;

@@ -99,6 +99,24 @@ name!(
     WebAddress, 2048, is_web_address, "an address that starts with https:// or http://, with no spaces",
     "^https?://[^\\x00-\\x20\\x7f-\\x9f]{1,2040}$"
 );
+name!(
+    /// A name, a street or the like.
+    AddressPart, 600, is_printable_and_not_blank, "text with no control characters, and not only spaces",
+    "^[^\\x00-\\x1f\\x7f-\\x9f]{1,600}$"
+);
+name!(
+    /// A telephone number.
+    Phone, 32, is_phone, "ASCII digits, at least five, with any `+`, `-`, `.`, brackets and spaces", "^[0-9+(). -]{5,32}$"
+);
+
+fn is_printable_and_not_blank(text: &str) -> bool {
+    is_printable(text) && !text.trim().is_empty()
+}
+
+fn is_phone(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_digit() || b"+-.() ".contains(&byte))
+        && text.bytes().filter(u8::is_ascii_digit).count() >= 5
+}
 
 fn is_web_address(text: &str) -> bool {
     let rest = text.strip_prefix("https://").or_else(|| text.strip_prefix("http://"));

@@ -69,7 +69,7 @@ macro_rules! number {
 
 number!(
     /// An amount in minor units. The maximum is the largest integer that JavaScript reads exactly.
-    Money, 0, 9007199254740991
+    Money, 0, 9007199254740991, usually 0
 );
 number!(
     /// Units in one order.
@@ -111,12 +111,21 @@ number!(
     /// The most keys that a buyer's device must derive, at 1,000 rounds of PBKDF2 each.
     ChallengeWork, 2, 1000000, usually 2000
 );
+number!(
+    /// How long a coupon lasts.
+    ValidDays, 1, 3660
+);
 
 impl Money {
     pub const ZERO: Self = Self(0);
 
     pub fn times(self, quantity: Quantity) -> Option<Self> {
         self.0.checked_mul(quantity.0)?.try_into().ok()
+    }
+
+    /// Zero if `other` is more.
+    pub fn minus(self, other: Self) -> Self {
+        Self((self.0 - other.0).max(0))
     }
 
     pub fn plus(self, other: Self) -> Option<Self> {

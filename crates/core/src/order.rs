@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr};
 
 use crate::{
-    BuyerId, BuyerLimit, Currency, IdempotencyKey, Metadata, Moment, Money, OrderId, Quantity, SaleId, Sku, Tag,
+    BuyerId, BuyerLimit, Currency, Extras, IdempotencyKey, Metadata, Moment, Money, OrderId, Quantity, SaleId, Sku, Tag,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -17,6 +17,7 @@ pub struct Order {
     pub quantity: Quantity,
     /// Of one unit, when the order was placed.
     pub price: Money,
+    /// The price times the quantity, with any shipping fee and less any discount.
     pub amount: Money,
     pub currency: Currency,
     pub status: OrderStatus,
@@ -33,6 +34,8 @@ pub struct Order {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "openapi", schema(nullable = false))]
     pub checkout: Option<OrderId>,
+    #[serde(flatten)]
+    pub extras: Extras,
     /// The order's number within its sale.
     #[serde(skip)]
     pub place: i64,

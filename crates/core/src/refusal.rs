@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use strum::{EnumCount, EnumDiscriminants, IntoStaticStr, VariantArray};
 
-use crate::{Moment, Order, WebAddress};
+use crate::{Moment, Money, Order, Sku, WebAddress};
 
 /// A value that its type does not allow. The message completes a sentence that starts with the field's name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -78,6 +78,14 @@ pub enum Refusal {
     LineClosed(&'static str),
     #[error("this address has as many orders as the sale allows")]
     AddressLimitReached,
+    #[error("the price of {sku} is now {price} in minor units")]
+    PriceChanged { sku: Sku, price: Money },
+    #[error("{0}")]
+    CouponUnusable(&'static str),
+    #[error("the order has no address yet")]
+    AddressRequired,
+    #[error("{0}")]
+    NotShippable(&'static str),
     /// The one refusal that leaves a record: the payment, marked as owed back.
     #[error("the payment cannot be honoured, and is recorded as due for a refund")]
     RefundDue,

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AddressLimit, AdmissionRule, ChallengeWork, LineRule, ListName, Moment, PaymentMethod, WebAddress, terms::present,
+    AddressLimit, AdmissionRule, ChallengeWork, GiftRule, LineRule, ListName, Moment, PaymentMethod, ShippingRule,
+    WebAddress, terms::present,
 };
 
 /// Declares each rule once, for both a sale and an edit of it.
@@ -61,6 +62,10 @@ rules! {
     admission: AdmissionRule,
     /// A waiting room, a raffle or a waiting list.
     line: LineRule,
+    /// Each order that is paid gets a coupon.
+    gift: GiftRule,
+    /// Winners give an address before they pay.
+    shipping: ShippingRule,
 }
 
 impl Rules {

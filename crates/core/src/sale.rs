@@ -135,6 +135,17 @@ impl Sale {
         Ok(position)
     }
 
+    /// A cart would jump the gate and the queue, so it takes only listings that no crowd is timed to rush.
+    pub fn check_everyday(&self) -> Result<(), Refusal> {
+        if self.ends_at.is_none() && self.starts_at <= self.created_at {
+            return Ok(());
+        }
+        Err(Refusal::invalid(
+            "sale",
+            format!("{} has a start or an end, and is bought by itself, not by cart", self.id),
+        ))
+    }
+
     /// The rules that depend on neither the buyer nor the stock.
     pub(crate) fn check_wish(&self, wish: &Wish, now: Moment) -> Result<usize, Refusal> {
         let position = self.wished_item(wish)?;
@@ -156,7 +167,7 @@ impl Sale {
         self.per_buyer_limit.is_none_or(|limit| units_of_one_buyer <= limit.get())
     }
 
-    pub(crate) fn position(&self, sku: &Sku) -> Result<usize, Refusal> {
+    pub fn position(&self, sku: &Sku) -> Result<usize, Refusal> {
         let found = self.items.iter().position(|item| item.sku == *sku);
         found.ok_or_else(|| Refusal::invalid("sku", "is not an item of this sale"))
     }

@@ -73,8 +73,10 @@ const ORDER_CHECKS: &[(&str, &str)] = &[
     (
         "has a payment of another amount or currency",
         "SELECT o.id FROM orders o JOIN payments p ON p.checkout_id = o.id WHERE o.sale_id = ? \
-         AND (p.currency <> o.currency OR p.amount <> CASE WHEN o.checkout_id IS NULL THEN o.price * o.quantity \
-             ELSE (SELECT SUM(m.price * m.quantity) FROM orders m WHERE m.checkout_id = o.id) END)",
+         AND (p.currency <> o.currency OR p.amount <> CASE WHEN o.checkout_id IS NULL \
+             THEN o.price * o.quantity + COALESCE(o.adjustment, 0) \
+             ELSE (SELECT SUM(m.price * m.quantity + COALESCE(m.adjustment, 0)) \
+                 FROM orders m WHERE m.checkout_id = o.id) END)",
     ),
     (
         "has a payment that is returned without exactly one refund, or has one and is not returned",
@@ -86,7 +88,8 @@ const ORDER_CHECKS: &[(&str, &str)] = &[
         "is refunded without exactly one refund that agrees with it",
         "SELECT id FROM orders o WHERE sale_id = ? AND status = 'refunded' AND 1 <> (SELECT COUNT(*) FROM refunds r \
              WHERE r.checkout_id = COALESCE(o.checkout_id, o.id) AND r.order_id = o.id \
-             AND r.payment_reference IS NULL AND r.amount = o.price * o.quantity AND r.restock = o.restocked)",
+             AND r.payment_reference IS NULL AND r.amount = o.price * o.quantity + COALESCE(o.adjustment, 0) \
+             AND r.restock = o.restocked)",
     ),
     (
         "has a refund but is not refunded",

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use doorbuster_core::{
-    Books, Changes, CheckoutCommand, Claim, Command, LineCommand, OrderStatus, Outcome, Sale, SaleCommand, SaleId, Tag,
+    Books, Changes, CheckoutCommand, Claim, Command, CouponCode, ExtrasCommand, LineCommand, Order, OrderStatus,
+    Outcome, Sale, SaleCommand, SaleId, Tag,
 };
 use foldhash::HashSet;
 
@@ -76,6 +77,7 @@ pub(crate) async fn decide(link: &mut Link, batch: &Batch) -> Result<Decided, Fa
     load_for_claims(link, &mut books, batch, &caught_up).await?;
     load_for_queued(link, &mut books, &batch.commands).await?;
     load_for_checkouts(link, &mut books, &batch.commands).await?;
+    load_for_coupons(link, &mut books, &batch.commands).await?;
     load_for_restocks(link, &mut books, &batch.commands).await?;
 
     let outcomes = batch.commands.iter().map(|command| books.apply(command)).collect();
@@ -208,6 +210,20 @@ async fn load_for_checkouts(link: &mut Link, books: &mut Books, commands: &[Comm
 async fn load_holdings(link: &mut Link, books: &mut Books, buyers: Vec<Tag>, orders_placed: i64) -> Result<(), Fault> {
     let ids = tags::find(link, &distinct(buyers), orders_placed).await?;
     orders::live_by_ids(link, &ids).await?.into_iter().for_each(|order| books.load_order(order));
+    Ok(())
+}
+
+/// A checkout that a coupon was spent on needs no lock: once it is cancelled or expired, it stays so.
+async fn load_for_coupons(link: &mut Link, books: &mut Books, commands: &[Command]) -> Result<(), Fault> {
+    let redeemed = commands.iter().filter_map(|command| match command {
+        Command::Checkout(_, CheckoutCommand::Extras(command)) if let ExtrasCommand::Redeem(code, _) = **command => {
+            Some(code)
+        }
+        _ => command.claims().first()?.coupon(),
+    });
+    let gifts = orders::by_ids(link, &redeemed.map(CouponCode::order).collect::<Vec<_>>()).await?;
+    let spent_on = orders::by_ids(link, &gifts.iter().filter_map(Order::coupon_spent_on).collect::<Vec<_>>()).await?;
+    gifts.into_iter().chain(spent_on).for_each(|order| books.load_order(order));
     Ok(())
 }
 

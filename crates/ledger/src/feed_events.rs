@@ -13,7 +13,7 @@ use crate::{
     tables::{orders, payments},
 };
 
-/// The same whenever it is read.
+/// The same whenever it is read, but for an address or a shipment that has since been replaced.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct FeedEvent {
@@ -58,7 +58,10 @@ struct Named {
 fn describe(event: Event, named: &Named) -> Option<(EventType, EventData)> {
     Some(match event {
         Event::Order(id, status, version) => {
-            (status.into(), EventData::Order(Order { status, version, ..named.orders.get(&id)?.clone() }))
+            (status.into(), EventData::Order(named.orders.get(&id)?.as_of(status, version)))
+        }
+        Event::Step(id, status, version, step) => {
+            (step.into(), EventData::Order(named.orders.get(&id)?.as_of(status, version)))
         }
         Event::RefundDue(checkout, reference) => {
             let Order { sale, buyer, .. } = named.orders.get(&checkout)?.clone();
@@ -75,7 +78,7 @@ impl Named {
         let (mut ids, mut with_payments) = (Vec::new(), Vec::new());
         for (_, event) in events {
             match event {
-                Event::Order(id, ..) => ids.push(*id),
+                Event::Order(id, ..) | Event::Step(id, ..) => ids.push(*id),
                 Event::RefundDue(checkout, _) => with_payments.push(*checkout),
                 Event::Turn(_) => {}
             }

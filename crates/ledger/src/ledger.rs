@@ -174,6 +174,11 @@ impl Ledger {
         on_link!(self, Follow, |link| orders::buyer_tags(link, &sale, after, until).await)
     }
 
+    /// Those that exist, in no particular order.
+    pub async fn orders(&self, ids: Vec<OrderId>) -> Result<Vec<Order>, Fault> {
+        on_link!(self, Read, |link| orders::by_ids(link, &ids).await)
+    }
+
     /// The order and those placed with it; empty if there is no such order.
     pub async fn orders_placed_with(&self, id: OrderId) -> Result<Vec<Order>, Fault> {
         on_link!(self, Read, |link| orders::placed_with(link, id).await)

@@ -24,6 +24,7 @@ pub use search_index::{SearchEntry, SearchIndex, TermFilter};
 pub use tables::{
     account_codes::CodeRequest,
     accounts::{Account, AccountChange, Standing},
+    carts::{CartChanges, CartLine},
     charges::{PaymentProblem, ProviderWork},
     entries::{EntryChanges, KnownEntries},
     events::EventBatch,

@@ -18,7 +18,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0004_accounts_and_operators.sql"),
     include_str!("../migrations/0005_event_delivery.sql"),
     include_str!("../migrations/0006_providers.sql"),
-    include_str!("../migrations/0007_gifts.sql"),
+    include_str!("../migrations/0007_extras_and_carts.sql"),
     include_str!("../migrations/0008_catalog.sql"),
 ];
 

@@ -1,6 +1,7 @@
 //! The routes that operators and the shop's servers call.
 
 mod accounts;
+mod coupons;
 mod dead_letters;
 mod events;
 mod keys;
@@ -12,6 +13,7 @@ mod products;
 mod sale_counts;
 mod sales;
 mod sheets;
+mod shipping;
 mod webhook_deliveries;
 mod webhooks;
 
@@ -27,6 +29,8 @@ pub(super) fn routes() -> Routes {
     sales::routes()
         .merge(line::routes())
         .merge(lists::routes())
+        .merge(coupons::routes())
+        .merge(shipping::routes())
         .merge(orders::routes())
         .merge(payment_problems::routes())
         .merge(products::routes())

@@ -22,6 +22,7 @@ use crate::{
         exports::{self, ExportOptions, FileStream},
         imports::{self, ImportReport},
         sheet::{FILE_BYTES_MAX, Format, ReadOptions},
+        shipments,
     },
 };
 
@@ -34,6 +35,8 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(import_products))
         .routes(routes!(import_sales))
         .routes(routes!(import_list))
+        .routes(routes!(import_shipments))
+        .routes(routes!(export_unshipped))
         .routes(routes!(export_products))
         .routes(routes!(export_orders))
         .routes(routes!(export_payments))
@@ -99,6 +102,40 @@ async fn import_list(
 ) -> Imported {
     let _turn = api.sheet_turns.import().await?;
     Ok(Json(imports::import_list(&api.engine, list, file, &options).await?))
+}
+
+/// Import tracking numbers
+///
+/// A row reports that a paid order was shipped. If any row is wrong, none is recorded.
+#[utoipa::path(
+    post, path = "/v1/admin/imports/shipments", tag = "operators", security(("operator" = [])), params(ReadOptions),
+    request_body(description = "A CSV or xlsx file", content(
+        ("text/csv"), ("application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"),
+    )),
+    responses((status = OK, description = "What was imported", body = ImportReport)),
+)]
+async fn import_shipments(
+    _: Operator,
+    api: State,
+    Query(options): Query<ReadOptions>,
+    Upload(file): Upload<FILE_BYTES_MAX>,
+) -> Imported {
+    let _turn = api.sheet_turns.import().await?;
+    Ok(Json(shipments::import_shipments(&api.engine, file, &options).await?))
+}
+
+/// Export the paid orders that wait to be shipped
+///
+/// With its tracking numbers filled in, the file can be imported.
+#[utoipa::path(
+    get, path = "/v1/admin/exports/unshipped", tag = "operators", security(("operator" = [])), params(ExportOptions),
+    responses((status = OK, description = "The file", content(
+        ("text/csv"), ("application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"),
+    ))),
+)]
+async fn export_unshipped(_: Operator, api: State, Query(options): Query<ExportOptions>) -> Result<Response, Problem> {
+    download(&api, "unshipped", options.format, shipments::export_unshipped(api.engine.ledger().clone(), &options))
+        .await
 }
 
 /// Export products

@@ -1,6 +1,7 @@
 //! The routes that buyers call.
 
 mod accounts;
+mod cart;
 mod draw;
 mod line;
 mod orders;
@@ -25,6 +26,7 @@ pub(super) fn routes() -> Routes {
     sale::routes()
         .merge(line::routes())
         .merge(draw::routes())
+        .merge(cart::routes())
         .merge(passes::routes())
         .merge(purchase::routes())
         .merge(tickets::routes())

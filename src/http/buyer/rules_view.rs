@@ -1,6 +1,6 @@
 //! What an app must know of a sale's rules to take part. It names no list and no cap.
 
-use doorbuster_core::{Admission, AppOnly, LineKind, Moment, Phase, Sale, Seed};
+use doorbuster_core::{Admission, AppOnly, GiftRule, LineKind, Moment, Phase, Sale, Seed, ShippingRule};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -20,6 +20,10 @@ pub(super) struct RulesView<'a> {
     admission: Option<&'a Admission>,
     #[serde(skip_serializing_if = "Option::is_none")]
     line: Option<LineView>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    gift: Option<&'a GiftRule>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    shipping: Option<&'a ShippingRule>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -43,6 +47,8 @@ impl<'a> RulesView<'a> {
     pub fn of(sale: &'a Sale, phase: Phase) -> Self {
         let rules = &sale.rules;
         Self {
+            gift: rules.gift.as_ref(),
+            shipping: rules.shipping.as_ref(),
             app_only: rules.app_only.as_ref(),
             members_only: rules.allow_list.as_ref().map(|list| MembersOnly { until: list.until }),
             challenge: rules.challenge.as_ref().map(|_| true),

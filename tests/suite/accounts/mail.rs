@@ -133,3 +133,20 @@ async fn mail_goes_over_either_kind_of_tls_only_with_a_trusted_certificate_and_t
     };
     tokio::join!(try_kind("implicit", "smtps", ""), try_kind("starttls", "smtp", "?tls=required"));
 }
+
+#[tokio::test]
+async fn a_shipment_is_mailed_with_its_tracking_number() {
+    let (stack, smtp) = (Stack::embedded().await, MailServer::start(&[]).await);
+    let node = mailing(stack.node(), &smtp).start().await;
+    let free = json!([{"sku": "phone", "price": 0, "stock": 1}]);
+    let operator = node.open_sale(0, json!({"items": free, "rules": {"shipping": {}}})).await;
+    operator.post("/v1/admin/accounts").body(json!({"email": ANN, "password": PASSWORD})).await.created();
+    let order = node.signed_in(ANN).await.buy().await.created();
+    let address = json!({"recipient": "Ann", "phone": "555 0100", "country": "US", "street": "1 Main St"});
+    operator.on_order(&order, "address").body(address).await.ok();
+
+    operator.on_order(&order, "shipment").body(json!({"carrier": "UPS", "tracking_number": "1Z999"})).await.ok();
+
+    let mail = smtp.mail(ANN, 1).await;
+    assert!(mail.subject.ends_with("has shipped") && mail.body.contains("UPS 1Z999"), "{mail:?}");
+}

@@ -199,6 +199,7 @@ pub fn claim(id: i64, sale: &str, buyer: &str, key: Option<&str>) -> Claim {
         key: key.map(|key| key.parse().unwrap()),
         deadline: START + Duration::from_secs(86_400),
         address: None,
+        basket: None,
     }
 }
 

@@ -17,7 +17,7 @@ fn from(address: &str, call: Call) -> Call {
     call.header("x-forwarded-for", address)
 }
 
-fn change_list(operator: &Operator, path: &str, entries: Value) -> Call {
+fn change_list(operator: &Operator, path: &str, entries: impl serde::Serialize) -> Call {
     operator.post(&format!("/v1/admin/lists/{path}")).body(json!({"entries": entries}))
 }
 

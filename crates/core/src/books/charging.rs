@@ -67,6 +67,9 @@ impl Books {
         }
         let hold_end = first.expires_at.filter(|end| first.status == OrderStatus::Held && sale.time(self.now) < *end);
         let closes_at = hold_end.ok_or(Refusal::NotPayable)?.min(self.now + LIFE_MAX);
+        if orders.iter().any(Order::lacks_address) {
+            return Err(Refusal::AddressRequired);
+        }
         if self.charges_of(checkout).any(|charge| charge.method == method && charge.is_payable(self.now)) {
             return Ok(());
         }

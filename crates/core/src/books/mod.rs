@@ -1,10 +1,13 @@
 //! The part of the ledger that one batch touches, in memory.
 
 mod charging;
+mod coupons;
+mod delivering;
 mod lining_up;
 mod money;
 mod operating;
 mod placing;
+mod pricing;
 mod queued;
 mod releasing;
 mod rule_changes;
@@ -15,8 +18,8 @@ use indexmap::IndexMap;
 
 use self::lining_up::Entries;
 use crate::{
-    BuyerId, Charge, Checkout, CheckoutCommand, Command, Done, Entry, Event, IdempotencyKey, Moment, Order, OrderId,
-    OrderStatus, Outcome, Payment, Refund, Refusal, Restock, Sale, SaleId, Tag, Verdict, order::Units,
+    BuyerId, Charge, Checkout, CheckoutCommand, Command, Done, Entry, Event, ExtrasCommand, IdempotencyKey, Moment,
+    Order, OrderId, OrderStatus, Outcome, Payment, Refund, Refusal, Restock, Sale, SaleId, Tag, Verdict, order::Units,
 };
 
 /// Load first, then [`apply`](Self::apply) each command, then save [`into_changes`](Self::into_changes).
@@ -31,6 +34,7 @@ use crate::{
 ///   buyer's held and paid orders;
 /// - where a sale caps orders per address: with a buyer's held and paid orders, those from the same address;
 /// - where a line has entries: those of the commands' buyers, and those that the commands name by number;
+/// - to spend a coupon: the order that gave it, and any on which it was spent before;
 /// - for a keyed restock: the one with its key.
 pub struct Books {
     now: Moment,
@@ -82,7 +86,7 @@ pub struct Changes {
     pub sales: Vec<SaleChange>,
     /// In the order of their places.
     pub new_orders: Vec<Order>,
-    /// Only `status`, `version`, `restocked` and `buyer_limit` differ from what is stored.
+    /// Only `status`, `version`, `restocked`, `buyer_limit` and `extras` differ from what is stored.
     pub updated_orders: Vec<Order>,
     pub new_payments: Vec<Payment>,
     /// Only `status` differs from what is stored.
@@ -209,6 +213,11 @@ impl Books {
             CheckoutCommand::Expire => self.expire(&orders),
             CheckoutCommand::Pay(report) => self.pay(&orders, report)?,
             CheckoutCommand::Refund(order, report) => self.refund(&orders, *order, report)?,
+            CheckoutCommand::Extras(command) => match &**command {
+                ExtrasCommand::Address { address, by_operator } => self.set_address(&orders, address, *by_operator)?,
+                ExtrasCommand::Ship(order, report) => self.ship(&orders, *order, report)?,
+                ExtrasCommand::Redeem(code, reference) => self.redeem(*code, reference)?,
+            },
             CheckoutCommand::Provider(command) => self.apply_provider(&orders, command)?,
         }
         self.orders_of(checkout)
@@ -220,7 +229,7 @@ impl Books {
         orders.filter(|orders| !orders.is_empty()).ok_or(Refusal::NotFound("order"))
     }
 
-    /// The only way in which an order changes.
+    /// The only way in which an order changes its status.
     fn move_order(&mut self, id: OrderId, status: OrderStatus, restocked: bool) {
         let order = self.orders[&id].edit();
         let book = &mut self.sales[&order.sale];
@@ -231,6 +240,7 @@ impl Books {
         order.status = status;
         order.restocked = restocked;
         order.version += 1;
+        order.issue_coupon(&self.entropy, book.sale.time(self.now));
         let holding = book.buyers.get_mut(&order.buyer).expect("a loaded order is noted under its buyer");
         holding.units += order.units().towards_limit - before.towards_limit;
         book.count(order, before, self.now);

@@ -101,14 +101,15 @@ impl Books {
         status
     }
 
-    /// The window does not matter: the buyer won while the sale was open.
+    /// The window does not matter: the buyer won while the sale was open. A coupon was given back at expiry, and may
+    /// have been spent again.
     fn can_revive(&self, orders: &[Order]) -> bool {
         let wants = orders.iter().map(|order| {
             let (sale, _, book) = self.sales.get_full(&order.sale).expect("a loaded order's sale is loaded");
             let item = book.sale.position(&order.sku).expect("items are never removed");
             Want { sale, item, units: order.quantity.get(), address: order.address }
         });
-        self.has_room_to_revive(&orders[0].buyer, &wants.collect::<Vec<_>>())
+        orders[0].extras.discount.is_none() && self.has_room_to_revive(&orders[0].buyer, &wants.collect::<Vec<_>>())
     }
 
     /// Settles the due payment that is named, or else the only one.

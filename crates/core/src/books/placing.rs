@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::{Books, Tracked};
-use crate::{BuyerId, Claim, Money, Order, OrderId, OrderStatus, Refusal, Tag, order::Units, sale::amount_too_large};
+use super::{Books, Tracked, pricing::Priced};
+use crate::{BuyerId, Claim, CouponUse, Money, Order, OrderId, OrderStatus, Refusal, Tag, order::Units};
 
 /// `limit_reached` shows the buyer this many of their latest orders.
 const ORDERS_SHOWN_MAX: usize = 20;
@@ -32,7 +32,7 @@ impl Books {
             return Ok(orders);
         }
         let wants = claims.iter().map(|claim| self.want(claim)).collect::<Result<Vec<_>, _>>()?;
-        let total = self.total(claims, &wants)?;
+        let priced = self.price(claims, &wants)?;
         self.check_room(&first.buyer, &wants)?;
         for want in &wants {
             let book = &self.sales[want.sale];
@@ -44,21 +44,22 @@ impl Books {
             let sale = &self.sales[want.sale].sale;
             sale.time(self.now) + Duration::from_secs(sale.hold_seconds.get().unsigned_abs())
         });
-        let expires_at = hold_ends.min().filter(|_| total != Money::ZERO);
+        let expires_at = hold_ends.min().filter(|_| priced.iter().any(|priced| priced.amount != Money::ZERO));
         let mut orders = Vec::with_capacity(claims.len());
-        for (claim, want) in claims.iter().zip(wants) {
+        for ((claim, want), Priced { amount, extras }) in claims.iter().zip(wants).zip(priced) {
             let book = &mut self.sales[want.sale];
             let sale = book.edit(self.now);
             sale.orders_placed += 1;
             let item = &sale.items[want.item];
-            let order = Order {
+            let mut order = Order {
                 id: claim.id,
                 sale: sale.id.clone(),
                 sku: item.sku.clone(),
                 buyer: first.buyer.clone(),
                 quantity: claim.wish.quantity,
                 price: item.price,
-                amount: item.amount(claim.wish.quantity).expect("the total was in range"),
+                amount,
+                extras,
                 currency: sale.currency,
                 status: if expires_at.is_some() { OrderStatus::Held } else { OrderStatus::Paid },
                 version: 1,
@@ -72,12 +73,16 @@ impl Books {
                 buyer_limit: sale.per_buyer_limit,
                 address: claim.address,
             };
+            order.issue_coupon(&self.entropy, order.created_at);
             book.note(&order);
             book.count(&order, Units::default(), self.now);
             book.use_entry(&order.buyer, want.item, self.now);
             orders.push(order.clone());
             let clash = self.orders.insert(order.id, Tracked::new(order));
             assert!(clash.is_none(), "two claims share an id");
+        }
+        if let Some(code) = first.coupon() {
+            self.use_coupon(code, CouponUse { at: self.now, reference: None, checkout: Some(first.id) });
         }
         Ok(orders)
     }
@@ -134,7 +139,9 @@ impl Books {
             wish.sku.as_ref().is_none_or(|sku| *sku == order.sku)
                 && (sale, wish.quantity, &wish.metadata) == (&order.sale, order.quantity, &order.metadata)
         };
-        let is_same = claims.len() == orders.len() && claims.iter().zip(&orders).all(asks_for);
+        let coupon = orders[0].extras.discount.as_ref().map(|discount| discount.code);
+        let is_same =
+            (claims.len(), first.coupon()) == (orders.len(), coupon) && claims.iter().zip(&orders).all(asks_for);
         if is_same { Ok(Some(orders)) } else { Err(Refusal::KeyReused("Idempotency-Key")) }
     }
 
@@ -156,17 +163,6 @@ impl Books {
         }
         let item = book.sale.check_wish(&claim.wish, self.now)?;
         Ok(Want { sale, item, units: claim.wish.quantity.get(), address: claim.address })
-    }
-
-    fn total(&self, claims: &[Claim], wants: &[Want]) -> Result<Money, Refusal> {
-        let lead = &self.sales[wants[0].sale].sale;
-        claims.iter().zip(wants).try_fold(Money::ZERO, |total, (claim, want)| {
-            let sale = &self.sales[want.sale].sale;
-            if (sale.currency, sale.rehearsal) != (lead.currency, lead.rehearsal) {
-                return Err(Refusal::invalid("items", "cannot mix currencies, or rehearsals with real sales"));
-            }
-            total.plus(sale.items[want.item].amount(claim.wish.quantity)?).ok_or_else(amount_too_large)
-        })
     }
 
     fn latest_live(&self, ids: &[OrderId]) -> Vec<Order> {

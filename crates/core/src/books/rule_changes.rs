@@ -1,6 +1,6 @@
-//! What follows for a sale's line and admission when an operator creates or changes it.
+//! Checks a sale's rules, and settles what follows from them, when an operator creates or changes it.
 
-use crate::{LineKind, Moment, Phase, Refusal, Sale, Seed, Switch};
+use crate::{GiftRule, LineKind, Moment, Phase, Refusal, Sale, Seed, Switch};
 
 /// `before` is `None` for a new sale.
 pub(super) fn settle(before: Option<&Sale>, mut sale: Sale, entropy: &[u8; 32], now: Moment) -> Result<Sale, Refusal> {
@@ -18,6 +18,7 @@ pub(super) fn settle(before: Option<&Sale>, mut sale: Sale, entropy: &[u8; 32], 
     if sale.seed.is_none() && (sale.rules.line.is_some() || sale.rules.admission.is_some()) {
         sale.seed = Some(Seed::new(entropy, &sale.id));
     }
+    sale.rules.gift.as_ref().map_or(Ok(()), GiftRule::check)?;
     check_line(before, &sale, now)?;
     stop_or_start_turns(&mut sale, now);
 

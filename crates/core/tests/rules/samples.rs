@@ -40,5 +40,6 @@ pub fn plain_claim(id: i64, sale: &str, buyer: &str) -> Claim {
         key: None,
         deadline,
         address: None,
+        basket: None,
     }
 }

@@ -12,7 +12,7 @@ pub use self::{
 };
 pub(crate) use self::{
     dialect::Table,
-    values::{Columns, list, values},
+    values::{Columns, json_unless_default, list, values},
 };
 use crate::{Fault, FaultKind};
 

@@ -33,6 +33,13 @@ pub(crate) fn list<'a>(members: impl IntoIterator<Item: Into<Value<'a>>>) -> Val
     Value::List(members.into_iter().map(Into::into).collect())
 }
 
+/// For a column that is null in the usual case.
+pub(crate) fn json_unless_default<T: Default + PartialEq + serde::Serialize>(
+    value: &T,
+) -> Result<Option<String>, Fault> {
+    (*value != T::default()).then(|| serde_json::to_string(value)).transpose().map_err(Fault::rejected)
+}
+
 impl<'a> Value<'a> {
     pub(crate) fn as_int(&self) -> Option<i64> {
         if let Self::Int(int) = self { *int } else { None }

@@ -1,6 +1,8 @@
 //! The outbox: mails that wait to be sent.
 
-use doorbuster_core::{Currency, Email, Language, Moment, Money, OrderId, Quantity, SaleId, SaleName, Sku};
+use doorbuster_core::{
+    Currency, Email, Language, Moment, Money, OrderId, Quantity, SaleId, SaleName, ShipmentReport, Sku,
+};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -56,6 +58,12 @@ pub enum Letter {
     Paid {
         checkout: OrderId,
         items: Vec<PaidItem>,
+    },
+    Shipped {
+        order: OrderId,
+        name: SaleName,
+        sku: Sku,
+        report: ShipmentReport,
     },
 }
 

@@ -2,6 +2,7 @@
 
 pub(crate) mod account_codes;
 pub(crate) mod accounts;
+pub(crate) mod carts;
 pub(crate) mod challenges;
 pub(crate) mod charges;
 pub(crate) mod entries;
@@ -46,6 +47,7 @@ pub(crate) const BOOKS: &[&Table] = &[
     &verdicts::VERDICTS,
     &topics::TOPICS,
     &entries::ENTRIES,
+    &carts::CART_LINES,
     &lists::LIST_ENTRIES,
     &challenges::SPENT_CHALLENGES,
     &products::EDITIONS,

@@ -4,7 +4,7 @@ use doorbuster_core::{CLOSE_WAIT, Checkout, Moment, Money, Order, OrderId, SaleI
 
 use crate::{
     Fault,
-    sql::{Columns, Link, Table, Value, list, values},
+    sql::{Columns, Link, Table, Value, json_unless_default, list, values},
 };
 
 pub(super) const ORDERS: Table = Table {
@@ -28,9 +28,11 @@ pub(super) const ORDERS: Table = Table {
         "restocked",
         "buyer_limit",
         "address_tag",
+        "extras",
+        "adjustment",
     ],
     key: "id",
-    changeable: &["status", "version", "restocked", "buyer_limit"],
+    changeable: &["status", "version", "restocked", "buyer_limit", "extras"],
 };
 
 /// Well under every database's limit on the values of one statement.
@@ -110,8 +112,8 @@ pub(crate) async fn last_id(link: &mut Link) -> Result<Option<OrderId>, Fault> {
 }
 
 pub(crate) async fn save(link: &mut Link, new: &[Order], updated: &[Order]) -> Result<(), Fault> {
-    link.insert(&ORDERS, cells(new)).await?;
-    link.upsert(&ORDERS, cells(updated)).await
+    link.insert(&ORDERS, cells(new, &documents(new)?)).await?;
+    link.upsert(&ORDERS, cells(updated, &documents(updated)?)).await
 }
 
 async fn select_among(link: &mut Link, condition: &str, ids: &[OrderId]) -> Result<Vec<Order>, Fault> {
@@ -126,9 +128,13 @@ async fn select(link: &mut Link, condition: &str, values: Vec<Value<'_>>) -> Res
     link.all(&ORDERS.select(condition), values, read).await
 }
 
-fn cells(orders: &[Order]) -> Vec<Value<'_>> {
+fn documents(orders: &[Order]) -> Result<Vec<Option<String>>, Fault> {
+    orders.iter().map(|order| json_unless_default(&order.extras)).collect()
+}
+
+fn cells<'a>(orders: &'a [Order], documents: &'a [Option<String>]) -> Vec<Value<'a>> {
     let mut cells = Vec::with_capacity(orders.len() * ORDERS.columns.len());
-    for order in orders {
+    for (order, extras) in orders.iter().zip(documents) {
         cells.append(&mut values![
             order.id,
             &order.sale,
@@ -148,6 +154,8 @@ fn cells(orders: &[Order]) -> Vec<Value<'_>> {
             order.restocked,
             order.buyer_limit,
             order.address,
+            extras.as_ref(),
+            Some(order.extras.adjustment()).filter(|adjustment| *adjustment != 0),
         ]);
     }
     cells
@@ -156,14 +164,14 @@ fn cells(orders: &[Order]) -> Vec<Value<'_>> {
 fn read(row: &mut Columns<'_>) -> Result<Order, Fault> {
     let (id, sale, sku, buyer) = (row.next()?, row.next()?, row.next()?, row.next()?);
     let (quantity, price) = (row.next()?, row.next::<Money>()?);
-    Ok(Order {
+    let order = Order {
         id,
         sale,
         sku,
         buyer,
         quantity,
         price,
-        amount: price.times(quantity).ok_or_else(|| Fault::rejected(format!("order {id} has too large an amount")))?,
+        amount: Money::ZERO,
         currency: row.next()?,
         status: row.next()?,
         version: row.next()?,
@@ -176,5 +184,11 @@ fn read(row: &mut Columns<'_>) -> Result<Order, Fault> {
         restocked: row.next()?,
         buyer_limit: row.optional()?,
         address: row.optional()?,
+        extras: row.optional_json()?.unwrap_or_default(),
+    };
+    let amount = price.times(quantity).and_then(|goods| Money::try_from(goods.get() + order.extras.adjustment()).ok());
+    Ok(Order {
+        amount: amount.ok_or_else(|| Fault::rejected(format!("order {id} has an amount out of range")))?,
+        ..order
     })
 }

@@ -4,7 +4,7 @@ use doorbuster_core::{Item, Moment, Sale, SaleChange, SaleId};
 
 use crate::{
     Fault, Topic,
-    sql::{Columns, Link, Table, Value, list, values},
+    sql::{Columns, Link, Table, Value, json_unless_default, list, values},
 };
 
 pub(super) const SALES: Table = Table {
@@ -161,10 +161,6 @@ fn period(time: Moment) -> i64 {
 
 fn documents(sale: &Sale) -> Result<[Option<String>; 3], Fault> {
     Ok([json_unless_default(&sale.rules)?, json_unless_default(&sale.admission)?, json_unless_default(&sale.line)?])
-}
-
-fn json_unless_default<T: Default + PartialEq + serde::Serialize>(value: &T) -> Result<Option<String>, Fault> {
-    (*value != T::default()).then(|| serde_json::to_string(value)).transpose().map_err(Fault::rejected)
 }
 
 fn sale_cells<'a>(sale: &'a Sale, [rules, admission, line]: &'a [Option<String>; 3]) -> Vec<Value<'a>> {

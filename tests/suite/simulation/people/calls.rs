@@ -35,7 +35,7 @@ pub enum Ask {
     Cancel(OrderId),
     Pay(OrderId, PaymentReport),
     Refund(OrderId, RefundReport),
-    Create(SaleTerms),
+    Create(Box<SaleTerms>),
     Restock(SaleId, Restock, Option<IdempotencyKey>),
     SetLimit(SaleId, Option<i64>),
     Pause(SaleId),

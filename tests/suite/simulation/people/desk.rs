@@ -95,7 +95,7 @@ async fn serve(engine: &Engine, ask: Ask, now: Moment) -> Result<Answer, Failure
         Ask::Cancel(order) => change(order, CheckoutCommand::Cancel).await,
         Ask::Pay(order, report) => change(order, CheckoutCommand::Pay(report)).await,
         Ask::Refund(order, report) => change(order, CheckoutCommand::Refund(order, report)).await,
-        Ask::Create(terms) => engine.create_sale(terms).await.map(Answer::Sale),
+        Ask::Create(terms) => engine.create_sale(*terms).await.map(Answer::Sale),
         Ask::Restock(sale, restock, key) => operate(sale, SaleCommand::Restock(restock, key)).await,
         Ask::SetLimit(sale, limit) => {
             let per_buyer_limit = Some(limit.map(|limit| limit.try_into().unwrap()));

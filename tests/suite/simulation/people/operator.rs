@@ -11,7 +11,7 @@ pub async fn run_sale(desk: Arc<Desk>, position: usize) {
     let (created_at_ms, terms) = &world.plan.sales[position];
     let sale = || terms.id.clone();
     world.wait_until(*created_at_ms).await;
-    while !world.is_storm_over() && !desk.ask(&Ask::Create(terms.clone())).await.is_final() {
+    while !world.is_storm_over() && !desk.ask(&Ask::Create(terms.clone().into())).await.is_final() {
         world.wait(10..50).await;
     }
     for step in 0.. {

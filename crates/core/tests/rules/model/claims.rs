@@ -47,6 +47,7 @@ impl Model {
         for (index, (claim, Line { sale, item, units })) in claims.iter().zip(lines).enumerate() {
             let order = Order {
                 address: None,
+                extras: Default::default(),
                 id: claim.id,
                 sale: sale.id.clone(),
                 sku: item.sku,

@@ -20,6 +20,7 @@ impl Model {
         match command {
             CheckoutCommand::Cancel if all_are(&orders, Held) => self.set_status(&orders, Cancelled),
             CheckoutCommand::Cancel if all_are(&orders, Cancelled) => {}
+            CheckoutCommand::Extras(_) => unreachable!("the histories have no extras"),
             CheckoutCommand::Cancel => return refuse(RefusalCode::NotCancellable),
             CheckoutCommand::Expire if all_are(&orders, Held) && is_overdue => self.set_status(&orders, Expired),
             CheckoutCommand::Expire => {}

@@ -159,7 +159,16 @@ impl Author {
             metadata: self.dice.sometimes(6, |dice| text(dice.pick(&[r#"{"gift":true}"#, r#"{"gift":false}"#]))),
         };
         let key = self.dice.sometimes(2, |dice| text(dice.pick(&KEYS)));
-        Claim { id: self.id(), sale, buyer: text(buyer), wish, key, deadline: self.deadline(), address: None }
+        Claim {
+            id: self.id(),
+            sale,
+            buyer: text(buyer),
+            wish,
+            key,
+            deadline: self.deadline(),
+            address: None,
+            basket: None,
+        }
     }
 
     /// An earlier request again, as new claims, and now and then with a change.

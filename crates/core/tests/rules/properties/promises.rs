@@ -97,7 +97,7 @@ fn every_change_is_told_once(store: &Store) -> Check {
                 ensure!(life.len() as i64 == *version, "{event:?} is change number {} of its order", life.len());
             }
             Event::RefundDue(checkout, reference) => told_due.push((*checkout, reference.clone())),
-            Event::Turn(_) => {}
+            Event::Turn(_) | Event::Step(..) => {}
         }
     }
     let is_real = |id: &OrderId| !store.sales[&store.orders[id].sale].rehearsal;

@@ -15,7 +15,7 @@ const TIMES_MIN: usize = 5;
 /// The layers in front of the core give these.
 const NOT_FROM_THE_CORE: &[RefusalCode] =
     &[RefusalCode::Unauthorized, RefusalCode::Forbidden, RefusalCode::RateLimited, RefusalCode::Busy];
-/// These histories give a sale no rules.
+/// These histories give a sale no rules, and have no cart.
 const FROM_RULES: &[RefusalCode] = &[
     RefusalCode::Denied,
     RefusalCode::MembersOnly,
@@ -26,6 +26,10 @@ const FROM_RULES: &[RefusalCode] = &[
     RefusalCode::TurnRequired,
     RefusalCode::LineClosed,
     RefusalCode::AddressLimitReached,
+    RefusalCode::PriceChanged,
+    RefusalCode::CouponUnusable,
+    RefusalCode::AddressRequired,
+    RefusalCode::NotShippable,
 ];
 
 /// The histories have no provider; the simulation of money does.
@@ -165,6 +169,7 @@ fn action(command: &Command, before: &Store) -> String {
         Command::Replay(_) | Command::Join(_) | Command::Line(..) => unreachable!("`lines` has histories of its own"),
         Command::Checkout(checkout, command) => {
             let (verb, order) = match command {
+                CheckoutCommand::Extras(_) => unreachable!("the histories have no extras"),
                 CheckoutCommand::Cancel => ("cancel", &checkout.id),
                 CheckoutCommand::Expire => ("expire", &checkout.id),
                 CheckoutCommand::Pay(_) => ("pay", &checkout.id),
