@@ -20,8 +20,7 @@ use crate::{
     http::{self, Api, Cors},
     jobs::{self, Jwks, Mailer, Membership},
     payments::{self, Payments},
-    shop::Carts,
-    shop::{Catalog, sheet::Turns},
+    shop::{Carts, Catalog, sheet::Turns},
     webhooks::Webhooks,
 };
 

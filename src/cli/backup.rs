@@ -50,10 +50,12 @@ pub(super) async fn restore(options: Options) -> anyhow::Result<()> {
     }
     let mut draft = data_dir::draft_of(&path)?;
     std::io::copy(&mut source, &mut draft).with_context(|| format!("cannot write {}", path.display()))?;
-    let upgrade =
-        async { anyhow::Ok(data_dir::open_ledger_file(draft.path(), Access::ReadWrite).await?.audit_all().await?) };
-    let audit = upgrade.await.with_context(|| format!("{} is not a usable backup", file.display()))?;
-    ensure!(!audit.sales.is_empty(), "{} holds no sales, so there is nothing to restore", file.display());
+    let upgrade = async {
+        let ledger = data_dir::open_ledger_file(draft.path(), Access::ReadWrite).await?;
+        anyhow::Ok((ledger.audit_all().await?, ledger.is_empty().await?))
+    };
+    let (audit, is_empty) = upgrade.await.with_context(|| format!("{} is not a usable backup", file.display()))?;
+    ensure!(!is_empty, "{} holds no sales or other records, so there is nothing to restore", file.display());
     data_dir::keep(draft, &path)?;
     report(&audit, "Restored", &path)
 }

@@ -30,8 +30,7 @@ use crate::{
     engine::Engine,
     guard::{Proxies, RateLimits, Tokens},
     payments::{Payments, Sandbox},
-    shop::Carts,
-    shop::{Catalog, sheet::Turns},
+    shop::{Carts, Catalog, sheet::Turns},
     webhooks::Webhooks,
 };
 

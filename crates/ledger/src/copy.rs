@@ -50,15 +50,23 @@ async fn make_ready(link: &mut Link) -> Result<(), Fault> {
         }
         return Ok(());
     }
-    for table in tables::BOOKS {
-        if count(link, table).await? > 0 {
-            return Err(Fault::rejected(format!("the server's ledger is not empty: it has {}", table.name)));
-        }
+    if let Some(table) = table_in_use(link).await? {
+        return Err(Fault::rejected(format!("the server's ledger is not empty: it has {table}")));
     }
     if tables::nodes::any_running(link).await? {
         return Err(Fault::rejected("a node is running on the server's ledger: stop it first"));
     }
     link.run("INSERT INTO ledger_format (version) VALUES (?)", values![UNFINISHED_COPY]).await.map(drop)
+}
+
+/// The first that has a row.
+pub(crate) async fn table_in_use(link: &mut Link) -> Result<Option<&'static str>, Fault> {
+    for table in tables::BOOKS {
+        if count(link, table).await? > 0 {
+            return Ok(Some(table.name));
+        }
+    }
+    Ok(None)
 }
 
 async fn copy_table(source: &Ledger, link: &mut Link, table: &'static Table) -> Result<usize, Fault> {

@@ -86,6 +86,10 @@ impl Ledger {
         on_link!(self, Scan, |link| link.run("VACUUM INTO ?", values![&path]).await.map(drop))
     }
 
+    pub async fn is_empty(&self) -> Result<bool, Fault> {
+        on_link!(self, Scan, |link| Ok(copy::table_in_use(link).await?.is_none()))
+    }
+
     /// The ledger's own id. The first caller's `candidate`, which should be random, becomes it.
     pub async fn identity(&self, candidate: String) -> Result<String, Fault> {
         in_transaction!(self, candidate, |link| nodes::identity(link, candidate).await)

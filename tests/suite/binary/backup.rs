@@ -80,3 +80,17 @@ async fn a_backup_from_a_newer_release_is_neither_restored_nor_served_nor_touche
 
     assert!(fs::read(&copy).unwrap() == before, "the file changed");
 }
+
+#[tokio::test]
+async fn a_backup_from_before_the_first_sale_is_restored() {
+    let (folder, new) = (Folder::new(), Folder::new());
+    let server = folder.serve().await;
+    let entries = json!({"entries": [{"buyer": "ann"}]});
+    server.operator().post("/v1/admin/lists/vip/entries").body(entries).await.ok();
+    folder.run(&["backup", "copy"]).await.succeeded();
+
+    new.run(&["restore", folder.join("copy").to_str().unwrap()]).await.succeeded();
+
+    let restored = new.serve().await;
+    assert_eq!(restored.operator().get("/v1/admin/lists").await.ok()["data"], json!([{"name": "vip", "entries": 1}]));
+}

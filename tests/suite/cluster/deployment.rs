@@ -53,9 +53,9 @@ pub async fn attempt(command: &mut Command) -> Finished {
 
 /// `name` is without its `doorbuster_`, and with any labels.
 pub async fn metric(node: &Site, name: &str) -> f64 {
-    let page = node.operator().get("/metrics").await.text;
-    let value = page.lines().find_map(|line| line.strip_prefix(&format!("doorbuster_{name} ")));
-    value.unwrap_or_else(|| panic!("there is no {name} in {page}")).parse().unwrap()
+    let value = node.metric(name).await;
+    assert!(!value.is_nan(), "there is no metric {name}");
+    value
 }
 
 /// Opens a sale and sells its one unit.

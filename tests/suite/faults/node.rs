@@ -68,12 +68,11 @@ impl Node {
 
     /// `series` is as the page of metrics has it, less the prefix. Some are absent while a server is down.
     pub async fn metric(&self, series: &str) -> Option<f64> {
-        let (page, start) = (self.site.operator().get("/metrics").await.text, format!("doorbuster_{series} "));
-        page.lines().find_map(|line| line.strip_prefix(&start)).map(|value| value.parse().unwrap())
+        Some(self.site.metric(series).await).filter(|value| !value.is_nan())
     }
 
     pub async fn until_metric(&self, series: &str, value: f64) {
-        eventually(&format!("{series} is {value}"), async || self.metric(series).await == Some(value)).await;
+        self.site.until_metric(series, value).await;
     }
 
     /// Over all its lives.
