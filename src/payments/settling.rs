@@ -59,8 +59,13 @@ impl Payments {
         charge: &Charge,
         closes: bool,
     ) -> Result<(), Failure> {
+        let asked_at = self.engine.now();
         let news = if closes { self.close(charge).await } else { self.poll(charge).await };
-        let news = news.unwrap_or_else(ChargeNews::Trouble);
+        let news = match news.unwrap_or_else(ChargeNews::Trouble) {
+            // Judged as of the question: an answer can be committed long after the buyer has made it untrue.
+            ChargeNews::Absent if charge.has_lapsed(asked_at) => ChargeNews::Closed,
+            news => news,
+        };
         self.record(record, ProviderCommand::Charge(charge.method.provider(), charge.reference, news)).await
     }
 

@@ -9,6 +9,8 @@ use crate::{BadValue, Currency, Moment, Money, OrderId, Reference, SaleName};
 
 /// How long past its end a hold waits for a provider to close its charge.
 pub const CLOSE_WAIT: Duration = Duration::from_secs(15);
+/// For a provider's clock, and for a payment that was begun at the last moment.
+const LAPSE_MARGIN: Duration = Duration::from_secs(600);
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Display, EnumString, IntoStaticStr, VariantArray,
@@ -231,6 +233,11 @@ impl PaymentMethod {
 impl Charge {
     pub fn is_payable(&self, now: Moment) -> bool {
         self.status == ChargeStatus::Open && now < self.closes_at
+    }
+
+    /// Whether a provider that has not heard of it by then never will.
+    pub fn has_lapsed(&self, at: Moment) -> bool {
+        at >= self.lapses_at + LAPSE_MARGIN
     }
 
     pub fn sum(&self) -> Sum {

@@ -13,8 +13,6 @@ const CHARGES_MAX: usize = 20;
 const LIFE_MAX: Duration = Duration::from_secs(2 * 3600);
 /// Alipay and WeChat Pay take no end that is less than a minute away.
 const LIFE_MIN: Duration = Duration::from_secs(120);
-/// For a provider's clock, and for a payment that was begun at the last moment.
-const LAPSE_MARGIN: Duration = Duration::from_secs(600);
 
 /// Most charges are settled by a notification before the first poll.
 const POLL_GAP_MIN: Duration = Duration::from_secs(10);
@@ -135,9 +133,6 @@ impl Books {
             _ if charge.value.check_at.is_none() => {}
             ChargeNews::Paid { .. } => {}
             ChargeNews::Closed => finish(charge.edit(), ChargeStatus::Closed),
-            ChargeNews::Absent if now >= charge.value.lapses_at + LAPSE_MARGIN => {
-                finish(charge.edit(), ChargeStatus::Closed);
-            }
             ChargeNews::Absent | ChargeNews::Unclosable => {
                 let charge = charge.edit();
                 (charge.status, charge.closes_at) = (ChargeStatus::Lingering, charge.closes_at.min(now));
