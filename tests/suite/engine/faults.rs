@@ -98,6 +98,8 @@ async fn a_payment_whose_reply_was_lost_counts_once_when_it_is_repeated() {
 async fn a_failure_at_any_statement_before_the_commit_is_busy_and_leaves_nothing() {
     let rig = Rig::with_sale(9, json!({})).await;
     let node = rig.node(rig.wire()).await;
+    // The reads with which a node begins to follow are no part of a purchase.
+    sleep(Duration::from_millis(1)).await;
     node.wire.take_sent();
     node.buy("alice", Some("k")).await.unwrap();
     let before_commit = node.wire.take_sent().iter().position(|statement| statement == "COMMIT").unwrap();
