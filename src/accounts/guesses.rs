@@ -14,6 +14,9 @@ pub(super) struct Guesses {
     /// Tighter than the account's own, so that one stranger cannot lock its owner out.
     per_account_and_address: Allowance,
     per_account: Allowance,
+    /// For when guessers have used up `per_account`. An address gets so little of it that a few cannot drain it.
+    reserve_per_account: Allowance,
+    reserve_per_account_and_address: Allowance,
     /// Right guesses too, or one buyer could keep the hashing busy for everyone.
     all_per_account_and_address: Allowance,
 }
@@ -31,25 +34,28 @@ impl Guesses {
         Self {
             per_address: (per_minute > 0).then(|| Allowance::new(MINUTE / per_minute, 2 * per_minute)),
             per_account_and_address: Allowance::new(MINUTE, 10),
-            per_account: Allowance::new(MINUTE / 3, 30),
+            per_account: Allowance::new(MINUTE / 2, 20),
+            reserve_per_account: Allowance::new(MINUTE, 10),
+            reserve_per_account_and_address: Allowance::new(60 * MINUTE, 2),
             all_per_account_and_address: Allowance::new(MINUTE / 60, 60),
         }
     }
 
     pub fn begin(&self, address: Address, email: &Email, now: Moment) -> Result<Guess<'_>, Refusal> {
         self.all_per_account_and_address.take((address, email.mailbox()), now)?;
-        let limits = [
-            (self.per_address.as_ref(), (Some(address), None)),
-            (Some(&self.per_account_and_address), (Some(address), Some(email.mailbox()))),
-            (Some(&self.per_account), (None, Some(email.mailbox()))),
-        ];
+        let (account, pair) = ((None, Some(email.mailbox())), (Some(address), Some(email.mailbox())));
         let mut guess = Guess { taken: Vec::new(), now };
-        for (allowance, key) in limits.into_iter().filter_map(|(allowance, key)| Some((allowance?, key))) {
-            if let Err(refusal) = allowance.take(&key, now) {
-                guess.give_back();
-                return Err(refusal);
-            }
-            guess.taken.push((allowance, key));
+        let mut take_all = || {
+            self.per_address.iter().try_for_each(|allowance| guess.take(allowance, &(Some(address), None)))?;
+            guess.take(&self.per_account_and_address, &pair)?;
+            guess.take(&self.per_account, &account).or_else(|refusal| {
+                guess.take(&self.reserve_per_account_and_address, &pair).map_err(|_| refusal)?;
+                guess.take(&self.reserve_per_account, &account)
+            })
+        };
+        if let Err(refusal) = take_all() {
+            guess.give_back();
+            return Err(refusal);
         }
         Ok(guess)
     }
@@ -60,7 +66,11 @@ impl Guesses {
     }
 }
 
-impl Guess<'_> {
+impl<'a> Guess<'a> {
+    fn take(&mut self, allowance: &'a Allowance, key: &Key) -> Result<(), Refusal> {
+        allowance.take(key, self.now).map(|()| self.taken.push((allowance, key.clone())))
+    }
+
     /// The password was right, or was never looked at.
     pub fn give_back(self) {
         self.taken.iter().for_each(|(allowance, key)| allowance.give_back(key, self.now));
@@ -89,6 +99,20 @@ mod tests {
         assert_eq!(passed(&guesses, NOW, |number| (200, format!("Ann+{number}@example.com"))), 10);
         assert_eq!(passed(&guesses, NOW, |number| (number, "ann@example.com".to_owned())), 20);
         assert_eq!(passed(&guesses, NOW + MINUTE, |number| (number, "ann@example.com".to_owned())), 3);
+    }
+
+    #[test]
+    fn ten_addresses_that_never_stop_guessing_do_not_keep_the_owner_out() {
+        let (guesses, email) = (Guesses::new(30), "ann@example.com");
+        let mut minutes_open = 0;
+        for minutes in 0..180 {
+            let now = NOW + minutes * MINUTE;
+            passed(&guesses, now, |number| (number % 10, email.to_owned()));
+            let owner = guesses.begin(IpAddr::from([192, 0, 2, 200]).into(), &email.parse().unwrap(), now);
+            minutes_open += usize::from(owner.map(Guess::give_back).is_ok());
+        }
+        // They get at most 40 tries of the reserve in this time, and it comes back at one a minute.
+        assert!(minutes_open >= 140, "{minutes_open}");
     }
 
     #[test]

@@ -1,13 +1,17 @@
 //! Records who changes what: an entry is committed before its change is made, and completed after it.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicI64, Ordering::Relaxed},
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicI64, Ordering::Relaxed},
+    },
 };
 
 use axum::http::{Method, StatusCode, Uri};
 use doorbuster_core::{KeyName, Refusal};
 use doorbuster_ledger::LogEntry;
+use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::redaction;
@@ -16,6 +20,9 @@ use crate::{engine::Engine, guard::Address, inbox::Inbox};
 /// With the largest bodies, a batch still fits MariaDB's default packet of 16 MiB.
 const BATCH_SIZE_MAX: usize = 512;
 const WAITING_MAX: usize = 32 * BATCH_SIZE_MAX;
+/// A read-only key must not be able to fill the ledger with its refusals.
+const REFUSALS_PER_DAY_MAX: u32 = 200;
+const DAY_MS: i64 = 24 * 3_600_000;
 
 /// A request as it came, secrets and all.
 pub struct Change<'a> {
@@ -30,6 +37,8 @@ pub struct OperatorLog {
     engine: Arc<Engine>,
     waiting: Inbox<Write>,
     next_serial: AtomicI64,
+    /// The day, and how many changes each read-only key has tried in it.
+    refusals: Mutex<(i64, HashMap<KeyName, u32>)>,
 }
 
 struct Write {
@@ -40,7 +49,23 @@ struct Write {
 
 impl OperatorLog {
     pub fn new(engine: Arc<Engine>) -> Self {
-        Self { engine, waiting: Inbox::new(WAITING_MAX), next_serial: rand::random_range(0..1 << 62).into() }
+        Self {
+            engine,
+            waiting: Inbox::new(WAITING_MAX),
+            next_serial: rand::random_range(0..1 << 62).into(),
+            refusals: Mutex::default(),
+        }
+    }
+
+    /// Counts a change that a read-only key tries, and says whether it is still to be logged.
+    pub fn count_refusal(&self, key: &KeyName) -> bool {
+        let (today, mut refusals) = (self.engine.now().millis() / DAY_MS, self.refusals.lock());
+        if refusals.0 != today {
+            *refusals = (today, HashMap::new());
+        }
+        let count = refusals.1.entry(key.clone()).or_default();
+        *count = count.saturating_add(1);
+        *count <= REFUSALS_PER_DAY_MAX
     }
 
     /// The change may be made only after `Ok`.

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::{Context, bail};
-use doorbuster_core::{DrawRecord, PublishedEntry, SaleId, Sku};
+use doorbuster_core::{DrawRecord, EntryStatus, PublishedEntry, SaleId, Sku};
 use reqwest::Url;
 use serde::{Deserialize, Serialize};
 
@@ -65,6 +65,8 @@ struct Rank<'a> {
     /// Among all entries for the item, struck ones too.
     rank: usize,
     of: usize,
+    /// Only its buyer can tell whether an entry that was passed over had really left.
+    status: EntryStatus,
     turn: Option<i64>,
 }
 
@@ -109,7 +111,7 @@ async fn read(options: &Options) -> anyhow::Result<Published> {
 fn rank(published: &Published, number: i64) -> anyhow::Result<Rank<'_>> {
     let found = published.draw.lines(&published.entries).into_iter().flatten().find_map(|(sku, line)| {
         let index = line.iter().position(|entry| entry.number == number)?;
-        Some(Rank { number, sku, rank: index + 1, of: line.len(), turn: line[index].turn })
+        Some(Rank { number, sku, rank: index + 1, of: line.len(), status: line[index].status, turn: line[index].turn })
     });
     found.with_context(|| format!("the draw has no entry {number}"))
 }
@@ -119,9 +121,10 @@ fn describe(finding: &Finding<'_>, has_commitment: bool) -> String {
     let (entries, drawn, turns) = (draw.entries, draw.entries_drawn.unwrap_or(0), draw.turns);
     let mut lines =
         vec![format!("Sale {}: {entries} entries, {drawn} of them shuffled; {turns} turns given.", draw.sale)];
-    lines.extend(entry.as_ref().map(|Rank { number, sku, rank, of, turn }| {
+    lines.extend(entry.as_ref().map(|Rank { number, sku, rank, of, status, turn }| {
         let turn = turn.map_or("has had no turn".to_owned(), |turn| format!("got turn {turn}"));
-        format!("Entry {number} ranks {rank} of {of} for {sku}, and {turn}.")
+        let status: &str = status.into();
+        format!("Entry {number} ranks {rank} of {of} for {sku}, and {turn}. Its status is `{status}`.")
     }));
     lines.extend(faults.iter().map(|fault| format!("FAULT  {fault}")));
     if *fair {

@@ -1,6 +1,8 @@
 //! Joining a line, seeing one's place in it from memory, and moving it on.
 
-use doorbuster_core::{BuyerId, Command, Done, EntryStatus, LineCommand, Moment, Note, Place, Refusal, SaleId, Wish};
+use doorbuster_core::{
+    BuyerId, Command, Done, EntryStatus, LineCommand, Moment, Note, Place, PlaceStatus, Refusal, SaleId, Wish,
+};
 use futures_util::future::join_all;
 
 use super::{Engine, Failure};
@@ -17,9 +19,14 @@ pub struct Entrant {
 }
 
 impl Engine {
-    /// A buyer who is in line gets their place, with no I/O, however often and from however many tabs they ask.
+    /// A buyer who is in line gets their place, with no write, however often and from however many tabs they ask.
     pub async fn join_line(&self, entrant: Entrant) -> Result<Place, Failure> {
         let Entrant { sale, buyer, wish, origin, answer } = entrant;
+        let seems_in_line = self.state.snapshots.read(&sale, |snapshot| snapshot.roster.status_of(&buyer)).flatten();
+        if self.may_be_behind() && seems_in_line.is_some_and(EntryStatus::is_in_line) {
+            // They may just have left on another node, and would be shown a place that they no longer have.
+            self.follower.catch_up(&sale).await?;
+        }
         let admitted = self.screen(&sale, &buyer, &origin, |screen, snapshot| {
             if snapshot.roster.status_of(&buyer).is_some_and(EntryStatus::bars_new_entry) {
                 return Ok(None);
@@ -42,7 +49,7 @@ impl Engine {
         Ok(place)
     }
 
-    /// Only one who is not found waits for a poll, which all such share: they may just have joined on another node.
+    /// Only one who is out of the line waits for a poll, which all such share: they may just have joined on another node.
     pub async fn place_in_line(&self, sale: &SaleId, buyer: &BuyerId, now: Moment) -> Result<Place, Refusal> {
         let find = || {
             let found = self.state.snapshots.read(sale, |snapshot| {
@@ -56,7 +63,11 @@ impl Engine {
             found.unwrap_or(Err(Refusal::NotFound("sale")))
         };
         match find() {
-            Err(_) if self.may_be_behind() => Box::pin(self.follower.catch_up(sale)).await.and_then(|()| find()),
+            Err(_) | Ok(Place { status: PlaceStatus::Used | PlaceStatus::Lapsed | PlaceStatus::Left, .. })
+                if self.may_be_behind() =>
+            {
+                Box::pin(self.follower.catch_up(sale)).await.and_then(|()| find())
+            }
             found => found,
         }
     }

@@ -28,7 +28,9 @@ pub(super) async fn keep(state: &State) {
 
 async fn bring_up(State { ledger, snapshots, .. }: &State, id: &SaleId) -> Result<(), Fault> {
     // A line that grows all the while must not keep the others, or its own draw, waiting.
-    while let Some(after) = snapshots.read(id, |seen| seen.is_behind_line().then(|| seen.roster.changes())).flatten() {
+    while snapshots.keeps_roster(id)
+        && let Some(after) = snapshots.read(id, |seen| seen.is_behind_line().then(|| seen.roster.changes())).flatten()
+    {
         let changes = ledger.changed_entries(id.clone(), after, ENTRIES_PER_READ).await?;
         snapshots.edit_roster(id, |roster, sale| roster.learn(sale, after, &changes.entries));
         if changes.entries.len() < ENTRIES_PER_READ {

@@ -4,7 +4,7 @@ use std::{
     collections::BTreeSet,
     sync::{
         Arc,
-        atomic::{AtomicU64, Ordering::SeqCst},
+        atomic::{AtomicI64, AtomicU64, Ordering::SeqCst},
     },
     time::Duration,
 };
@@ -26,6 +26,8 @@ pub(super) struct Snapshots {
     /// The current sales that have a line, or have had one.
     with_lines: Mutex<BTreeSet<SaleId>>,
     roster_wanted: Notify,
+    /// When old sales were last forgotten. A late retry in one must not have its whole line read again.
+    forgotten_at_ms: AtomicI64,
     /// Commits of unknown fate so far, and how many of them a poll has since covered.
     doubts_raised: AtomicU64,
     doubts_settled: AtomicU64,
@@ -55,7 +57,8 @@ impl Snapshots {
                 snapshot.sale = sale.clone();
             }
             buyers.inspect(|buyers| snapshot.add(buyers));
-            if sale.rules.line.is_some() || sale.line.entries > 0 {
+            let has_line = sale.rules.line.is_some() || sale.line.entries > 0;
+            if has_line && is_current(&snapshot.sale, Moment::from_millis(self.forgotten_at_ms.load(SeqCst))) {
                 snapshot.roster.learn(&sale, entries.after, &entries.entries);
                 self.with_lines.lock().insert(sale.id.clone());
                 if snapshot.is_behind_line() || snapshot.roster.draw_to_arrange(&snapshot.sale).is_some() {
@@ -94,6 +97,10 @@ impl Snapshots {
         self.with_lines.lock().iter().cloned().collect()
     }
 
+    pub fn keeps_roster(&self, id: &SaleId) -> bool {
+        self.with_lines.lock().contains(id)
+    }
+
     /// Returns once a roster has fallen behind its line, or has a draw to be arranged by.
     pub async fn roster_wanted(&self) {
         self.roster_wanted.notified().await;
@@ -113,6 +120,7 @@ impl Snapshots {
 
     /// Frees the sets and rosters of sales that are long over. A keyed claim for one then goes on to the ledger.
     pub fn forget_old_buyers(&self, now: Moment) {
+        self.forgotten_at_ms.store(now.millis(), SeqCst);
         for snapshot in self.sales.read().values() {
             let mut snapshot = snapshot.write();
             if !is_current(&snapshot.sale, now) {

@@ -21,12 +21,16 @@ pub(super) async fn record(api: State, peer: Peer, request: Request, next: Next)
     let route = request.extensions().get::<MatchedPath>();
     let is_change = !request.method().is_safe() && route.is_some_and(|route| route.as_str().starts_with("/v1/admin/"));
     let holder = is_change.then(|| api.keyholder(request.headers()).ok()).flatten();
-    // A read-only key must not be able to fill the ledger with its refusals.
-    let Some(holder) = holder.filter(|holder| holder.scope != Scope::ReadOnly) else {
+    let Some(holder) =
+        holder.filter(|holder| holder.scope != Scope::ReadOnly || api.operator_log.count_refusal(&holder.name))
+    else {
         return Ok(next.run(request).await);
     };
     let (head, body) = request.into_parts();
-    let (copy, body) = tokio::time::timeout(BODY_TIME_MAX, peek(body)).await.map_err(|_| Problem::IncompleteBody)??;
+    let (copy, body) = match holder.scope {
+        Scope::ReadOnly => (Bytes::new(), body),
+        _ => tokio::time::timeout(BODY_TIME_MAX, peek(body)).await.map_err(|_| Problem::IncompleteBody)??,
+    };
     let address = api.address(&head.headers, peer);
     let change = Change { key: holder.name, address, method: &head.method, uri: &head.uri, body: &copy };
     let entry = api.operator_log.open(change).await?;

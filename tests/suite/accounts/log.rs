@@ -11,7 +11,10 @@ use tokio::{
     net::TcpStream,
 };
 
-use crate::harness::{ADMIN_KEY, Operator, SALE, Stack, at_once, id_of, terms};
+use crate::{
+    api::clock::ManualClock,
+    harness::{ADMIN_KEY, Operator, SALE, Stack, at_once, id_of, terms},
+};
 
 crate::on_every_ledger!(changes_are_logged_with_their_key_and_answer_and_read_in_pages);
 
@@ -110,4 +113,22 @@ async fn a_body_of_unknown_length_reaches_its_route_whole() {
         let log = entries(&node.operator(), "/v1/admin/log").await;
         assert!(log.iter().any(|entry| entry["body"] == copy), "{log:?}");
     }
+}
+
+#[tokio::test]
+async fn a_read_only_keys_refused_changes_are_logged_with_no_body_and_up_to_a_daily_limit() {
+    let (stack, clock) = (Stack::embedded().await, Arc::new(ManualClock::at("2030-06-01T12:00:00Z")));
+    let node = stack.node().clock(clock.clone()).start().await;
+    let key = node.operator().issue_key("viewer", "read_only").await;
+    let change = node.call(Method::POST, "/v1/admin/sales").bearer(&key).body(terms(1, json!({})));
+
+    for answer in at_once(std::iter::repeat_n(change.clone(), 210)).await {
+        answer.refused("forbidden");
+    }
+    clock.set("2030-06-02T12:00:00Z");
+    change.await.refused("forbidden");
+
+    let log = entries(&node.operator(), "/v1/admin/keys/viewer/log").await;
+    assert_eq!(log.len(), 201);
+    assert!(log.iter().all(|entry| entry["status"] == 403 && entry["body"].is_null()), "{log:?}");
 }

@@ -243,7 +243,7 @@ async fn an_operation_takes_the_scopes_of_its_case_and_a_change_is_logged() {
             assert_eq!([401, 403].contains(&answer.status).then(|| answer.code()), refusal, "{name}, {scope}");
             let newest = &operator.get(&format!("/v1/admin/keys/{scope}/log?limit=1")).await.ok()["data"][0];
             let is_logged = newest["method"] == method && newest["path"] == path && newest["status"] == answer.status;
-            assert_eq!(is_logged, is_operators && method != "GET" && scope != "read_only", "{name}, {scope}");
+            assert_eq!(is_logged, is_operators && method != "GET", "{name}, {scope}");
         }
     }
 }

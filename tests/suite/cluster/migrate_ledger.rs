@@ -21,6 +21,7 @@ const CHINESE_BUYER: &str = "张三";
 
 on_both_databases!(
     a_ledger_with_every_kind_of_row_and_rabbitmq_verdicts_works_on_after_the_move,
+    accounts_keys_lists_and_a_drawn_line_work_on_after_the_move,
     more_orders_than_a_page_all_move,
     a_target_that_has_sales_is_refused,
     a_ledger_that_has_moved_is_neither_served_nor_moved_again,
@@ -117,6 +118,55 @@ async fn a_ledger_with_every_kind_of_row_and_rabbitmq_verdicts_works_on_after_th
     assert_eq!(books(&new).await, before);
     new.operator().until_expired(&overdue).await;
     rush(new.crowd(9)).await.assert(2, "sold_out");
+    source.folder.run(&["audit", "--ledger", &target.url()]).await.succeeded();
+}
+
+async fn accounts_keys_lists_and_a_drawn_line_work_on_after_the_move(kind: SqlKind) {
+    const ANN: &str = "ann@example.com";
+    let (target, source) = (Database::fresh(kind).await, Deployment::new());
+    let (old, line) = (source.start().await, format!("/v1/sales/{SALE}/line"));
+    let rules = json!({"line": {"kind": "waiting_room", "turn_seconds": 3600}});
+    let operator = old.open_sale(1, json!({"starts_at": "2999-01-01T00:00:00Z", "rules": rules})).await;
+    let (account, key) = (operator.create_account(ANN).await, operator.issue_key("viewer", "read_only").await);
+    let (kept, ended) = (old.signed_in(ANN).await, old.signed_in(ANN).await);
+    assert_eq!(ended.post("/v1/account/sign-out").await.status, 204);
+    let deny = |node: &Site, buyer: &str| {
+        node.operator()
+            .post("/v1/admin/lists/deny/entries")
+            .body(json!({"entries": [{"buyer": buyer, "note": "转卖"}]}))
+    };
+    deny(&old, "eve").await.ok();
+    let entrants = [CHINESE_BUYER, "bob", "cy"];
+    for buyer in entrants {
+        old.buyer(buyer).post(&line).await.ok();
+    }
+    let places = async |node: &Site| {
+        let mut places = Vec::new();
+        for buyer in entrants {
+            places.push(node.buyer(buyer).get(&line).await.ok());
+        }
+        places
+    };
+    operator.edit(json!({"starts_at": null})).await.ok();
+    eventually("a turn is given", async || places(&old).await.iter().any(|place| place["status"] == "turn")).await;
+    let before = places(&old).await;
+    old.stop(Signal::TERM).await.succeeded();
+
+    migrate(&source, &target).await.succeeded();
+
+    let new = Deployment::on(&target);
+    let new = new.start().await;
+    eventually("the places are as they were", async || places(&new).await == before).await;
+    let turn = before.iter().position(|place| place["status"] == "turn").unwrap();
+    new.buyer(entrants[turn]).buy().await.created();
+    assert_eq!(new.bearer_of(&kept.token).post(&line).await.ok()["position"], 3);
+    new.bearer_of(&ended.token).me().await.refused("unauthorized");
+    assert_eq!(new.signed_in(ANN).await.me().await.ok(), account);
+    assert_ne!(new.get("/v1/admin/log").bearer(&key).await.ok()["data"], json!([]));
+    deny(&new, "mal").await.ok();
+    for buyer in ["eve", "mal"] {
+        new.buyer(buyer).post(&line).await.refused("denied");
+    }
     source.folder.run(&["audit", "--ledger", &target.url()]).await.succeeded();
 }
 

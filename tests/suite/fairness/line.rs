@@ -132,3 +132,22 @@ async fn a_line_too_long_for_one_read_is_loaded_after_a_restart() {
     assert_eq!(place(&last).await["number"], number);
     stack.audit().await;
 }
+
+#[tokio::test]
+async fn a_late_retry_does_not_bring_the_line_of_an_old_sale_back_into_memory() {
+    let (stack, node, clock) = start().await;
+    let (operator, _) = fill_line(&node, "raffle", 1, 1).await;
+    start_now(&operator, 1).await;
+    until_place(&node.buyer("buyer-0"), "turn").await;
+    let order = node.buyer("buyer-0").buy().key("k").await.created();
+    operator.pay(&order, "pay-1").await.ok();
+    operator.steer("end").await.ok();
+    node.stop().await;
+    clock.set("2030-06-19T12:00:00Z");
+    let node = stack.node().clock(clock).start().await;
+    let buyer = node.buyer("buyer-0");
+
+    assert_eq!(buyer.buy().key("k").await.created()["id"], order["id"]);
+
+    buyer.get(&path("line")).await.refused("ended");
+}

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{
     challenges::{EASY, fetch_pass, solve},
-    fill_line, join, path, place, start_now, until_place,
+    fill_line, join, leave, path, place, start_now, until_place,
 };
 use crate::harness::{Stack, at_once, eventually, rush};
 
@@ -18,6 +18,12 @@ async fn a_line_is_the_same_on_every_node(stack: &Stack) {
     let crowd: Vec<_> = (0..60).map(on_both).collect();
     let answers = at_once(crowd.iter().flatten().map(join)).await;
     assert!(answers.chunks(2).all(|pair| pair[0].status == 200 && pair[0].json["number"] == pair[1].json["number"]));
+    let [here, there] = &crowd[0];
+    for number in 61..66 {
+        leave(here).await.ok();
+        assert_eq!(join(there).await.ok()["number"], number, "a node showed a place that had been given up");
+        assert_eq!(place(here).await["number"], number, "a node missed the new place");
+    }
     start_now(&operator, 5).await;
 
     let gist = async |buyer| {

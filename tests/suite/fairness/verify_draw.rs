@@ -31,7 +31,10 @@ async fn a_real_draw_verifies_from_data_that_names_nobody_and_a_doctored_one_doe
     let (winner, loser) = (index_of(json!(1)).unwrap(), index_of(Value::Null).unwrap());
     let check = ["verify-draw", "--file", "draw.json", "--json", "--entry", &(winner + 1).to_string()];
     let finding: Value = folder.run(&check).await.succeeded().parse().unwrap();
-    assert_eq!(json!([finding["fair"], finding["entry"]["rank"]]), json!([true, 1]));
+    assert_eq!(
+        json!([finding["fair"], finding["entry"]["rank"], finding["entry"]["status"]]),
+        json!([true, 1, "turn"])
+    );
     assert_eq!(folder.run(&["verify-draw", "--file", "draw.json", "--commitment", "00"]).await.status.code(), Some(1));
 
     (saved["entries"][winner]["turn"], saved["entries"][loser]["turn"]) = (Value::Null, json!(1));

@@ -158,7 +158,7 @@ impl SaleBook {
             let Ok(quantity) = Quantity::try_from(units) else { continue };
             let sale = self.edit(now);
             sale.line.turns += 1;
-            let (turn, ends_at) = (sale.line.turns, sale.changed_at + turn_time);
+            let (turn, ends_at) = (sale.line.turns, sale.turn_deadline(time + turn_time, sale.changed_at));
             let entry = self.move_entry(number, now, |entry| {
                 (entry.status, entry.quantity) = (EntryStatus::Turn, quantity);
                 (entry.turn, entry.turn_ends_at) = (Some(turn), Some(time + turn_time));

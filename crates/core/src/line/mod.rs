@@ -18,7 +18,7 @@ pub use self::{
     roster::Roster,
     verify::{DrawRecord, PublishedEntry},
 };
-use crate::{BuyerId, HoldSeconds, Moment, Note, Refusal, Sale, Wish};
+use crate::{BuyerId, HoldSeconds, Moment, Note, Refusal, Sale, Switch, Wish};
 
 /// Each takes a node about 60 bytes.
 pub(crate) const ENTRIES_MAX: i64 = 10_000_000;
@@ -108,15 +108,22 @@ impl LineState {
     }
 
     /// When the line's time will reach `end`, if the sale runs on from now.
-    pub(crate) fn real_time_of(&self, end: Moment, now: Moment) -> Moment {
+    fn real_time_of(&self, end: Moment, now: Moment) -> Moment {
         Moment::from_millis(end.millis() + now.millis() - self.time(now).millis())
     }
 }
 
 impl Sale {
-    /// Nothing is owed while the sale has no line, though its entries are kept.
+    /// Nothing is owed while the sale has no line, or once it has been ended for good, though its entries are kept.
     pub fn demand(&self, item: usize) -> Demand {
-        self.rules.line.as_ref().and_then(|_| self.line.demand.get(item).copied()).unwrap_or_default()
+        let is_owed = self.rules.line.is_some() && self.switch != Switch::Ended;
+        self.line.demand.get(item).copied().filter(|_| is_owed).unwrap_or_default()
+    }
+
+    /// By when a buyer must order, whose turn lasts until `end` in the line's own time.
+    pub(crate) fn turn_deadline(&self, end: Moment, now: Moment) -> Moment {
+        let end = self.line.real_time_of(end, now);
+        self.ends_at.map_or(end, |sale_end| sale_end.min(end))
     }
 
     /// Decides an entry as the ledger would for a buyer with no orders and no place, and gives the item's position.

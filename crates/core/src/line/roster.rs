@@ -84,8 +84,12 @@ impl Roster {
         sale.line.draw.filter(|draw| self.draw != Some(*draw) && self.slots.len() as i64 >= draw.entries)
     }
 
-    /// `drawn` holds the draw's numbers, in the order of their keys.
+    /// `drawn` holds the draw's numbers, in the order of their keys. It is ignored if the entries have been forgotten
+    /// while it was worked out.
     pub fn arrange(&mut self, draw: Draw, drawn: impl IntoIterator<Item = u32>) {
+        if (self.slots.len() as i64) < draw.entries {
+            return;
+        }
         (self.draw, self.queues) = (Some(draw), Vec::new());
         let later = draw.entries as u32 + 1..=self.slots.len() as u32;
         drawn.into_iter().chain(later).for_each(|number| self.enqueue(number));
@@ -137,7 +141,7 @@ impl Roster {
                 (place.position, place.check_after_seconds) = (Some(self.position(slot)), Some(pause_max));
             }
             PlaceStatus::Turn => {
-                place.turn_ends_at = self.turn_ends.get(&number).map(|end| sale.line.real_time_of(*end, now));
+                place.turn_ends_at = self.turn_ends.get(&number).map(|end| sale.turn_deadline(*end, now));
             }
             _ => {}
         }

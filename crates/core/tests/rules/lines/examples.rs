@@ -1,7 +1,8 @@
 //! One behaviour of the line per test.
 
 use doorbuster_core::{
-    Books, Command, EntryStatus, Event, LineCommand, OrderStatus, PlaceStatus::*, Refusal, RefusalCode, SaleCommand,
+    Books, Command, EntryStatus, Event, LineCommand, OrderStatus, PlaceStatus::*, Refusal, RefusalCode, Roster,
+    SaleCommand,
 };
 use serde_json::json;
 
@@ -174,4 +175,40 @@ fn a_line_that_is_not_loaded_decides_nothing() {
         assert_eq!(books.apply(&command), Err(Refusal::Busy));
     }
     assert_eq!(books.into_changes().new_verdicts, []);
+}
+
+#[test]
+fn a_turn_is_not_promised_past_the_end_of_the_sale() {
+    let mut line = Line::with(0, "raffle", &json!({"ends_at": at(START + 10), "items": [item("phone", 100, 1)]}));
+    line.join_all(&["ann"]);
+    line.run_at(START);
+
+    assert_eq!(line.place("ann").turn_ends_at, Some(at(START + 10)));
+    assert!(line.events().iter().any(|event| matches!(event, Event::Turn(turn) if turn.ends_at == at(START + 10))));
+    line.edit(&json!({"ends_at": null})).expect("it is valid");
+    assert_eq!(line.place("ann").turn_ends_at, Some(at(START + TURN)));
+}
+
+#[test]
+fn the_line_of_a_sale_that_was_ended_keeps_no_unit_from_late_money_or_the_seller() {
+    let mut line = open_line("waiting_list", 2, &[]);
+    let late = line.buy_and_let_expire("ann");
+    line.join_all(&["bob", "cy", "dee"]);
+    line.run_at(2000);
+    line.operate(SaleCommand::End).expect("it is open");
+
+    assert_eq!(line.pay(&late, "after-the-end"), Ok(OrderStatus::Paid));
+    line.restock(-1, None).expect("nobody can use a turn");
+}
+
+#[test]
+fn a_roster_that_is_forgotten_during_its_shuffle_stays_empty() {
+    let mut line = Line::new("raffle", 1);
+    line.join_all(&["ann", "bob"]);
+    line.run_at(START);
+
+    line.roster = Roster::default();
+    line.roster.arrange(line.shop.sale().line.draw.expect("the start has passed"), [2, 1]);
+
+    assert_eq!(line.next_step(), None);
 }
