@@ -90,12 +90,13 @@ public class Shop {
     static void checkOut(String fromApp) throws Exception {
         var path = "/v1/admin/orders/" + field(fromApp, "id");
         var order = call("GET", path, ADMIN_KEY, "").body();
-        System.out.printf("charging %s %s in minor units%n", field(order, "amount"), field(order, "currency"));
+        var amount = field(order, "checkout_amount"); // With any orders that left the cart with this one.
+        System.out.printf("charging %s %s in minor units%n", amount, field(order, "currency"));
         var charge = "charge-" + UUID.randomUUID(); // The id that the shop's payment provider gave.
         // On 409 refund_due, the order can no longer be had: give the money back.
         call("POST", path + "/payments", ADMIN_KEY, """
             {"reference": "%s", "amount": %s, "currency": "%s"}"""
-            .formatted(charge, field(order, "amount"), field(order, "currency")));
+            .formatted(charge, amount, field(order, "currency")));
     }
 
     /** Events can come twice and out of order, so only one with a newer version of its order counts. */
@@ -108,7 +109,8 @@ public class Shop {
             var version = Long.parseLong(field(order, "version"));
             if (version > VERSIONS.getOrDefault(id, 0L)) {
                 VERSIONS.put(id, version);
-                if (field(order, "status").equals("paid")) {
+                // Several events can show a paid order, such as order.shipped, and only the first ships it.
+                if (field(order, "status").equals("paid") && !shipment(id).isDone()) {
                     System.out.println("shipping order " + id);
                     shipment(id).complete(null);
                 }

@@ -23,7 +23,7 @@ pub trait Provider: Send + Sync {
     /// Changes nothing, and is refused if a key is wrong.
     fn check_keys(&self, now: Moment) -> Call<'_, ()>;
 
-    /// Gives `Ready`.
+    /// Gives `Ready`, or `Absent` if this charge can never be opened and must give way to another.
     fn open<'a>(&'a self, charge: &'a Charge, payer: &'a Payer, now: Moment) -> Call<'a, ChargeNews>;
 
     fn query(&self, charge: &Charge, now: Moment) -> Call<'_, ChargeNews>;

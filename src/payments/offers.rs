@@ -61,12 +61,14 @@ impl Payments {
         let refuse = |field: String, reason: String| {
             Refusal::invalid(field, format!("{name} {reason}; set rules.payment_methods to sell without it"))
         };
-        if sale.items.iter().any(|item| item.price != Money::ZERO) {
+        let fee = sale.rules.shipping.as_ref().map_or(Money::ZERO, |shipping| shipping.fee);
+        let counted = if fee == Money::ZERO { "" } else { ", shipping included" };
+        for (index, item) in sale.items.iter().enumerate() {
+            // An amount that is out of range never becomes an order.
+            let Some(amount) = item.price.plus(fee).filter(|amount| *amount != Money::ZERO) else { continue };
             gateway.provider.check_currency(sale.currency).map_err(|reason| refuse("currency".to_owned(), reason))?;
-        }
-        for (index, item) in sale.items.iter().enumerate().filter(|(_, item)| item.price != Money::ZERO) {
-            let sum = Sum { amount: item.price, currency: sale.currency };
-            gateway.provider.check_sum(sum).map_err(|reason| refuse(format!("items[{index}].price"), reason))?;
+            let checked = gateway.provider.check_sum(Sum { amount, currency: sale.currency });
+            checked.map_err(|reason| refuse(format!("items[{index}].price"), reason + counted))?;
         }
         Ok(())
     }

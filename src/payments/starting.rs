@@ -10,7 +10,7 @@ use doorbuster_ledger::CheckoutRecord;
 use futures_util::future::join_all;
 use tokio::time::{sleep, timeout};
 
-use super::{Payer, Payments, with_order};
+use super::{Gateway, Payer, Payments, with_order};
 use crate::{engine::Failure, guard::Identity};
 
 /// WeChat Pay's H5 address, which is the shortest-lived, lasts five minutes.
@@ -43,15 +43,18 @@ impl Payments {
         if order.status != OrderStatus::Held {
             return Err(Refusal::NotPayable.into());
         }
-        let (sale, sum) =
-            (self.engine.view_sale(&order.sale).await?, Sum { amount: owed(&record.orders), currency: order.currency });
-        if let (None, Some(checkout), false) = (method, &sale.rules.checkout_url, sale.rehearsal) {
+        let sum = Sum { amount: owed(&record.orders), currency: order.currency };
+        let mut sales = Vec::with_capacity(record.orders.len());
+        for each in &record.orders {
+            sales.push(self.engine.view_sale(&each.sale).await?);
+        }
+        let own_checkout = sales.iter().find_map(|sale| sale.rules.checkout_url.as_ref().filter(|_| !sale.rehearsal));
+        if let (None, Some(checkout)) = (method, own_checkout) {
             let handoff = Handoff::Redirect(with_order(checkout, order.checkout_id()));
             return Ok(Started { handoff, sum, expires_at: order.expires_at, charge: None });
         }
-        let mut offered = self.methods(&sale);
-        for other in &record.orders[1..] {
-            let also = self.methods(&*self.engine.view_sale(&other.sale).await?);
+        let mut offered = self.methods(&sales[0]);
+        for also in sales[1..].iter().map(|sale| self.methods(sale)) {
             offered.retain(|method| also.contains(method));
         }
         let method = self.choose(method, &offered, sum, &identity)?;
@@ -104,7 +107,10 @@ impl Payments {
         if method == PaymentMethod::WechatJsapi && identity.openid.is_none() {
             return Err(invalid("wechat_jsapi needs a token with an `openid`".to_owned()));
         }
-        let checked = self.gateways.get(&method.provider()).map_or(Ok(()), |gateway| gateway.provider.check_sum(sum));
+        // The offer goes by today's prices, and this sum by those of the purchase, with any coupon.
+        let checked = self.gateways.get(&method.provider()).map_or(Ok(()), |Gateway { provider, .. }| {
+            provider.check_currency(sum.currency).and_then(|()| provider.check_sum(sum))
+        });
         checked.map(|()| method).map_err(|reason| invalid(format!("{} {reason}", method.provider())))
     }
 
@@ -119,6 +125,9 @@ impl Payments {
         }
         let Ok(ChargeNews::Ready { handoff, session }) = answer else {
             tracing::warn!(%provider, charge = %charge.reference, ?answer, "cannot start a payment");
+            if let Ok(news) = answer {
+                self.record(record, ProviderCommand::Charge(provider, charge.reference, news)).await?;
+            }
             return Err(Refusal::ProviderFailed.into());
         };
         let ready = ChargeNews::Ready { handoff: handoff.clone(), session };

@@ -168,7 +168,7 @@ pub enum ChargeNews {
     Waiting,
     /// It was to be closed, and its money is under way.
     Unclosable,
-    /// It was to be closed, and the provider has not heard of it yet.
+    /// It was to be closed or cannot be opened, and the provider has not heard of it yet.
     Absent,
     Trouble(Trouble),
 }
@@ -246,6 +246,11 @@ impl Charge {
 }
 
 impl ChargeId {
+    /// Whether the reference has the form that is kept for this checkout's charges.
+    pub fn is_named_by(reference: &Reference, checkout: OrderId) -> bool {
+        reference.as_str().parse().is_ok_and(|charge: Self| charge.checkout == checkout)
+    }
+
     pub fn to_reference(self) -> Reference {
         self.to_string().parse().expect("a charge's name is short and printable")
     }

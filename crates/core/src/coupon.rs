@@ -103,12 +103,16 @@ pub enum CouponStatus {
 }
 
 impl GiftRule {
-    pub(crate) fn check(&self) -> Result<(), Refusal> {
+    pub(crate) fn check(&self, first_given_at: Moment) -> Result<(), Refusal> {
         if self.value == Money::ZERO {
             return Err(Refusal::invalid("rules.gift.value", "must be more than zero"));
         }
         if self.expires_at.is_none() && self.valid_days.is_none() {
             return Err(Refusal::invalid("rules.gift", "needs `expires_at` or `valid_days`"));
+        }
+        if self.expires_at.is_some_and(|end| end <= first_given_at) {
+            let reason = format!("must be after {first_given_at}, when the first coupon can be given");
+            return Err(Refusal::invalid("rules.gift.expires_at", reason));
         }
         Ok(())
     }

@@ -2,7 +2,9 @@
 
 use std::{fmt, str::FromStr};
 
-use doorbuster_core::{BuyerId, Event, EventType, Moment, Order, OrderId, Payment, PaymentStatus, SaleId, Turn};
+use doorbuster_core::{
+    BuyerId, ChargeId, Event, EventType, Moment, Order, OrderId, Payment, PaymentStatus, SaleId, Turn,
+};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize, Serializer};
 
@@ -66,7 +68,10 @@ fn describe(event: Event, named: &Named) -> Option<(EventType, EventData)> {
         Event::RefundDue(checkout, reference) => {
             let Order { sale, buyer, .. } = named.orders.get(&checkout)?.clone();
             let now = named.payments.get(&checkout)?.iter().find(|payment| payment.reference == reference)?;
-            let payment = Payment { status: PaymentStatus::RefundDue, ..now.clone() };
+            // A shop that took a provider's payment for one that it owes would give the money back a second time.
+            let is_sent_back = ChargeId::is_named_by(&reference, checkout);
+            let status = if is_sent_back { PaymentStatus::Returning } else { PaymentStatus::RefundDue };
+            let payment = Payment { status, ..now.clone() };
             (EventType::PaymentRefundDue, EventData::RefundDue { payment, sale, buyer })
         }
         Event::Turn(turn) => (EventType::LineTurn, EventData::Turn(*turn)),

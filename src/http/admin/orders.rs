@@ -2,8 +2,9 @@
 
 use axum::Json;
 use doorbuster_core::{
-    Charge, CheckoutCommand, Order, OrderId, Payment, PaymentReport, Refund, RefundReport, Refusal, SaleId,
+    Charge, CheckoutCommand, Money, Order, OrderId, Payment, PaymentReport, Refund, RefundReport, Refusal, SaleId, owed,
 };
+use doorbuster_ledger::CheckoutRecord;
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
@@ -23,6 +24,8 @@ type OrderAnswer = Result<Json<Order>, Problem>;
 struct OrderRecord {
     #[serde(flatten)]
     order: Order,
+    /// What a payment must be: the `amount` of this order and of any that were placed with it.
+    checkout_amount: Money,
     charges: Vec<Charge>,
     payments: Vec<Payment>,
     refunds: Vec<Refund>,
@@ -60,9 +63,10 @@ async fn list_orders(
     params(("id" = OrderId, Path)), responses((status = OK, description = "The order", body = OrderRecord)),
 )]
 async fn get_order(_: Cashier, api: State, Id(id): Id<OrderId>) -> Result<Json<OrderRecord>, Problem> {
-    let record = api.engine.ledger().checkout_record(id).await?;
-    let order = record.orders.into_iter().find(|order| order.id == id).ok_or(Refusal::NotFound("order"))?;
-    Ok(Json(OrderRecord { order, charges: record.charges, payments: record.payments, refunds: record.refunds }))
+    let CheckoutRecord { orders, charges, payments, refunds } = api.engine.ledger().checkout_record(id).await?;
+    let checkout_amount = owed(&orders);
+    let order = orders.into_iter().find(|order| order.id == id).ok_or(Refusal::NotFound("order"))?;
+    Ok(Json(OrderRecord { order, checkout_amount, charges, payments, refunds }))
 }
 
 /// Cancel a held order

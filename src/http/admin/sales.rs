@@ -78,7 +78,8 @@ async fn get_sale(_: Operator, api: State, Id(id): Id<SaleId>) -> SaleAnswer {
 )]
 async fn edit_sale(_: Operator, api: State, Id(id): Id<SaleId>, JsonBody(edit): JsonBody<SaleEdit>) -> SaleAnswer {
     // Any other edit must pass even if a provider has since been removed.
-    if !edit.items.is_empty() || edit.rules.payment_methods.is_some() || edit.rules.checkout_url.is_some() {
+    let changes_prices = !edit.items.is_empty() || edit.rules.shipping.is_some();
+    if changes_prices || edit.rules.payment_methods.is_some() || edit.rules.checkout_url.is_some() {
         let sale = api.engine.ledger().sale(id.clone()).await?.ok_or(Refusal::NotFound("sale"))?;
         api.payments.check_sale(&edit.applied_to(&sale, sale.time(api.engine.now()))?)?;
     }

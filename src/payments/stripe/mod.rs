@@ -162,6 +162,11 @@ impl Provider for Stripe {
             ("cancel_url", way_back),
         ];
         Call::send(self.create("/v1/checkout/sessions", charge.reference.to_string(), &fields), |reply| {
+            // Stripe keeps such a failure under the idempotency key, and would repeat it for the rest of the hold.
+            let is_final = reply.status.is_server_error() && header(&reply.headers, "stripe-should-retry") == "false";
+            if is_final && charge.session.is_none() {
+                return Ok(ChargeNews::Absent);
+            }
             let Session { id, url, .. } = read(reply)?;
             let handoff = Handoff::Redirect(url.ok_or_else(|| unreadable("the session has no url"))?);
             Ok(ChargeNews::Ready { handoff, session: Some(id) })
@@ -177,7 +182,13 @@ impl Provider for Stripe {
     }
 
     fn refund(&self, charge: &Charge, id: TransferId, amount: Money, _: Moment) -> Call<'_, TransferNews> {
-        let units = amounts::to_units(Sum { amount, currency: charge.currency });
+        let sum = Sum { amount, currency: charge.currency };
+        let units = amounts::to_units(sum);
+        // Only the whole checkout was held to Stripe's units.
+        if amounts::from_units(units, sum.currency) != Some(sum) {
+            let reason = format!("stripe has no unit small enough to refund {}", sum.currency.display(amount));
+            return Call::Known(Err(Trouble::Refused(reason)));
+        }
         let fields = [("payment_intent", payment_intent(charge)), ("amount", units.to_string())];
         Call::send(self.create("/v1/refunds", id.to_string(), &fields), |reply| read(reply).map(Refund::news))
     }

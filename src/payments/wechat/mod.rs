@@ -65,7 +65,7 @@ impl Wechat {
     ) -> Call<'a, T> {
         let method = if body.is_some() { Method::POST } else { Method::GET };
         let (url, body) = (url_at(&self.base, path), body.map(|body| body.to_string()).unwrap_or_default());
-        let headers = self.keys.headers(&method, &url, &body, now);
+        let headers = self.keys.headers(&method, path, &body, now);
         Call::send(Request { method, url, headers, body }, |reply| read(self.read_answer(reply)?))
     }
 

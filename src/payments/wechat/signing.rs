@@ -7,7 +7,6 @@ use axum::http::{HeaderMap, Method};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use doorbuster_core::Moment;
 use serde::Deserialize;
-use url::{Position, Url};
 
 use crate::payments::{
     contract::header,
@@ -37,9 +36,10 @@ impl WechatKeys {
         self.private_key.sign(&(lines.join("\n") + "\n"))
     }
 
-    pub(super) fn headers(&self, method: &Method, url: &Url, body: &str, now: Moment) -> Vec<(&'static str, String)> {
+    /// `path` is as WeChat Pay gets it: with the query, and without a proxy's own path.
+    pub(super) fn headers(&self, method: &Method, path: &str, body: &str, now: Moment) -> Vec<(&'static str, String)> {
         let (Self { merchant_id, serial, .. }, (time, nonce)) = (self, stamp(now));
-        let signature = self.sign_lines(&[method.as_str(), &url[Position::BeforePath..], &time, &nonce, body]);
+        let signature = self.sign_lines(&[method.as_str(), path, &time, &nonce, body]);
         let authorization = format!(
             "WECHATPAY2-SHA256-RSA2048 mchid=\"{merchant_id}\",nonce_str=\"{nonce}\",signature=\"{signature}\",\
              timestamp=\"{time}\",serial_no=\"{serial}\""

@@ -41,6 +41,7 @@ class Accounts:
     trades: dict[str, Trade] = field(default_factory=dict)
     refunds: dict[str, Refund] = field(default_factory=dict)
     # "down" answers nothing but 503. "refuse_refunds" is an empty balance. "lose_refund_reply" acts, and then fails.
+    # "spoil_sessions" fails each new session of Stripe's, and so its idempotency key for good.
     mood: str = "well"
 
     def refund(self, name: str, trade: str, amount: int, state: str) -> Refund:

@@ -13,6 +13,7 @@ KEY, WEBHOOK_SECRET = "sk_test_fake", "whsec_fake"
 FLAGS = {"stripe-secret-key": KEY, "stripe-webhook-secret": WEBHOOK_SECRET}
 SESSIONS = "/v1/checkout/sessions"
 STATUSES = {"open": "open", "paid": "complete", "under_way": "complete", "closed": "expired"}
+SPOILED_KEYS: set[str] = set()
 
 
 def serve(accounts: Accounts, request: Request) -> Reply:
@@ -33,6 +34,9 @@ def serve(accounts: Accounts, request: Request) -> Reply:
             check(SessionCreateParams)
             name, price = request.headers["idempotency-key"], "line_items[0][price_data]"
             assert name == fields["metadata[doorbuster]"] and fields["mode"] == "payment"
+            if accounts.mood == "spoil_sessions" or name in SPOILED_KEYS:
+                SPOILED_KEYS.add(name)
+                return 500, {"stripe-should-retry": "false"}, "{}"
             trade = Trade(int(fields[price + "[unit_amount]"]), fields[price + "[currency]"], terms=fields)
             assert accounts.trades.setdefault(name, trade).terms == fields, "an idempotency key met other parameters"
             return ok(session(name, trade))

@@ -47,6 +47,8 @@ def answer(request: Request) -> Reply:
         return 200, {}, json.dumps(control(json.loads(request.body)))
     if ACCOUNTS.mood == "down":
         return 503, {}, "<html>down</html>"
+    # As behind a proxy that takes off a path of its own.
+    request = replace(request, path=request.path.removeprefix("/proxy"))
     fake = {"/v1": fake_stripe, "/v3": fake_wechat}.get(request.path[:3], fake_alipay)
     reply: Reply = fake.serve(ACCOUNTS, request)
     return reply

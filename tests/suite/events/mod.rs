@@ -5,7 +5,7 @@ mod crash;
 #[cfg(feature = "system-tests")]
 mod exchange;
 mod failures;
-mod feed;
+pub mod feed;
 #[cfg(feature = "system-tests")]
 mod peers;
 mod receiver;

@@ -1,6 +1,8 @@
 //! Payments through providers, against fakes on loopback whose signatures are the providers' own SDKs'.
 
 #[cfg(feature = "system-tests")]
+mod carts;
+#[cfg(feature = "system-tests")]
 mod paying;
 #[cfg(feature = "system-tests")]
 mod refunding;

@@ -15,6 +15,7 @@ crate::on_stack!(embedded:
     a_lost_notification_is_found_by_polling_and_at_the_end_of_the_hold,
     a_charge_is_closed_before_its_hold_ends_and_a_silent_provider_is_not_waited_for,
     cancelling_or_changing_method_closes_the_charge_first,
+    a_charge_that_stripe_fails_for_good_gives_way_to_another,
     a_sale_that_a_provider_would_refuse_is_refused
 );
 
@@ -157,6 +158,18 @@ async fn cancelling_or_changing_method_closes_the_charge_first(stack: &Stack) {
     assert_eq!(each(&rig.record(&order).await["charges"], "status"), ["lingering"]);
     assert_eq!(rig.deliver(&rig.notice(&way, json!({"state": "paid"})).await).await.status, 200);
     assert_eq!(rig.record(&order).await["status"], "paid");
+}
+
+async fn a_charge_that_stripe_fails_for_good_gives_way_to_another(stack: &Stack) {
+    let rig = Rig::open(stack, 1).await;
+    let order = rig.node.buyer("alice").buy().await.created();
+    rig.fakes.set_mood("spoil_sessions").await;
+    start(&rig.node, &order, "stripe").await.refused("provider_failed");
+
+    rig.fakes.set_mood("well").await;
+    rig.pay_and_tell(&start(&rig.node, &order, "stripe").await.ok()).await;
+
+    assert_eq!(each(&rig.record(&order).await["charges"], "status"), ["lingering", "paid"]);
 }
 
 async fn a_sale_that_a_provider_would_refuse_is_refused(stack: &Stack) {

@@ -7,7 +7,10 @@ use super::{
     rig::{HOLD_SECONDS, METHODS, PRICE, Rig},
     start,
 };
-use crate::harness::{Stack, at_once};
+use crate::{
+    events::feed::read_feed,
+    harness::{Stack, at_once},
+};
 
 crate::on_every_ledger!(a_charge_is_closed_paid_twice_refunded_and_seen_to);
 
@@ -92,6 +95,8 @@ async fn late_money_revives_the_order_or_goes_back_once_across_a_restart(stack: 
 
     rig.hurry_until(&late, "/payments/0/status", "returned").await;
     assert_eq!(rig.record(&late).await["status"], "expired");
+    let told = read_feed(&rig.node.operator(), 7).await.remove(6);
+    assert_eq!(json!([told["type"], told["data"]["status"]]), json!(["payment.refund_due", "returning"]));
     assert_eq!((rig.fakes.refunded(&early_way).await, rig.fakes.refunded(&late_way).await), (vec![], vec![PRICE]));
 }
 

@@ -55,7 +55,7 @@ impl Fakes {
     pub fn flags(&self, change: Option<(&str, Option<&str>)>) -> Vec<String> {
         let kept = self.settings.iter().filter(|(name, _)| change.is_none_or(|(changed, _)| changed != *name));
         let changed = change.and_then(|(name, value)| Some(format!("--{name}={}", value?)));
-        let bases = ["stripe", "alipay", "wechat"].map(|name| format!("--{name}-base-url={}", self.site.url()));
+        let bases = ["stripe", "alipay", "wechat"].map(|name| format!("--{name}-base-url={}/proxy", self.site.url()));
         kept.map(|(name, value)| format!("--{name}={value}")).chain(changed).chain(bases).collect()
     }
 

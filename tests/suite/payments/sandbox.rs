@@ -4,11 +4,15 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::{each, start};
-use crate::harness::{Stack, eventually, id_of};
+use crate::{
+    harness::{Stack, eventually, id_of},
+    shopping::{check_out, line, list},
+};
 
 crate::on_stack!(embedded:
     the_sandbox_pays_and_refunds_a_rehearsal,
     winners_are_sent_to_the_shops_own_checkout,
+    the_shops_own_checkout_gets_a_whole_cart_and_learns_what_it_costs,
     the_demos_sandbox_page_pays_nothing_once_a_real_server_has_the_ledger
 );
 
@@ -45,6 +49,22 @@ async fn winners_are_sent_to_the_shops_own_checkout(stack: &Stack) {
     let way = start(&node, &order, Value::Null).await.ok();
     assert_eq!(way["redirect_url"], format!("https://shop.example/pay?from=drop&order={}#top", id_of(&order)));
     assert_eq!(node.get(&format!("/pay/return/drop/{}", id_of(&order))).await.ok()["status"], "ok");
+}
+
+async fn the_shops_own_checkout_gets_a_whole_cart_and_learns_what_it_costs(stack: &Stack) {
+    let node = stack.start().await;
+    let operator = node.operator();
+    list(&operator, "a", 100, 1, json!({})).await;
+    list(&operator, "b", 250, 1, json!({"checkout_url": "https://shop.example/pay"})).await;
+    let checkout = check_out(&node.buyer("alice"), &[line("a", 1, 100), line("b", 1, 250)], None).await.created();
+
+    let way = start(&node, &checkout["orders"][0], Value::Null).await.ok();
+
+    assert_eq!(way["redirect_url"], format!("https://shop.example/pay?order={}", id_of(&checkout)));
+    let record = operator.record(&checkout).await;
+    assert_eq!(json!([record["amount"], record["checkout_amount"]]), json!([100, 350]));
+    let payment = json!({"reference": "till-1", "amount": record["checkout_amount"], "currency": record["currency"]});
+    assert_eq!(operator.on_order(&record, "payments").body(payment).await.ok()["status"], "paid");
 }
 
 async fn the_demos_sandbox_page_pays_nothing_once_a_real_server_has_the_ledger(stack: &Stack) {

@@ -67,10 +67,12 @@ async fn a_coupon_expires_and_a_wrong_or_rehearsed_code_is_no_coupon() {
         |gift| operator.create(&terms(0, json!({"rehearsal": true, "items": items, "rules": {"gift": gift}})));
     with_gift(json!({"value": 500})).await.invalid("rules.gift");
     with_gift(json!({"value": 0, "valid_days": 1})).await.invalid("rules.gift.value");
-    with_gift(json!({"value": 500, "valid_days": 1})).await.created();
+    with_gift(json!({"value": 500, "expires_at": "2030-06-18T12:00:00Z"})).await.invalid("rules.gift.expires_at");
+    with_gift(json!({"value": 500, "expires_at": "2030-06-19T12:00:00Z"})).await.created();
     redeem(&operator, &ann.buy().await.created()["gift"]["coupon"]["code"], "till-1").await.refused("not_found");
 
     clock.set("2030-07-18T12:00:00Z");
+    operator.edit(json!({"name": "Its gift has run out"})).await.ok();
     assert_eq!(coupon(&operator, &code).await["status"], "expired");
     redeem(&operator, &code, "till-1").await.refused("coupon_unusable");
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::harness::{Buyer, Call, Operator, eventually, id_of, terms};
 
 /// An everyday listing of one `phone`, with no limit.
-async fn list(operator: &Operator, id: &str, price: i64, stock: i64, rules: Value) {
+pub async fn list(operator: &Operator, id: &str, price: i64, stock: i64, rules: Value) {
     let items = json!([{"sku": "phone", "price": price, "stock": stock}]);
     operator
         .create(&terms(0, json!({"id": id, "per_buyer_limit": null, "items": items, "rules": rules})))
@@ -17,16 +17,16 @@ async fn list(operator: &Operator, id: &str, price: i64, stock: i64, rules: Valu
         .created();
 }
 
-fn line(sale: &str, quantity: i64, price: i64) -> Value {
+pub fn line(sale: &str, quantity: i64, price: i64) -> Value {
     json!({"sale": sale, "sku": "phone", "quantity": quantity, "price": price})
 }
 
-fn check_out(buyer: &Buyer, lines: &[Value], coupon: Option<&Value>) -> Call {
+pub fn check_out(buyer: &Buyer, lines: &[Value], coupon: Option<&Value>) -> Call {
     buyer.post("/v1/checkouts").body(json!({"lines": lines, "coupon": coupon}))
 }
 
 /// The code of a coupon from a free sale, which this creates.
-async fn grab(operator: &Operator, buyer: &Buyer, sale: &str, value: i64) -> Value {
+pub async fn grab(operator: &Operator, buyer: &Buyer, sale: &str, value: i64) -> Value {
     list(operator, sale, 0, 1, json!({"gift": {"value": value, "valid_days": 30}})).await;
     buyer.buy_in(sale).await.created()["gift"]["coupon"]["code"].clone()
 }

@@ -136,7 +136,7 @@ impl Books {
 
 /// A merchant's payment or refund under a charge's name would be taken for the provider's.
 fn check_reference(checkout: OrderId, reference: &Reference) -> Result<(), Refusal> {
-    if reference.as_str().parse().is_ok_and(|charge: ChargeId| charge.checkout == checkout) {
+    if ChargeId::is_named_by(reference, checkout) {
         return Err(Refusal::invalid("reference", "has the form that is kept for this order's charges"));
     }
     Ok(())

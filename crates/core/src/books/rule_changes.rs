@@ -1,6 +1,6 @@
 //! Checks a sale's rules, and settles what follows from them, when an operator creates or changes it.
 
-use crate::{GiftRule, LineKind, Moment, Phase, Refusal, Sale, Seed, Switch};
+use crate::{LineKind, Moment, Phase, Refusal, Sale, Seed, Switch};
 
 /// `before` is `None` for a new sale.
 pub(super) fn settle(before: Option<&Sale>, mut sale: Sale, entropy: &[u8; 32], now: Moment) -> Result<Sale, Refusal> {
@@ -18,7 +18,12 @@ pub(super) fn settle(before: Option<&Sale>, mut sale: Sale, entropy: &[u8; 32], 
     if sale.seed.is_none() && (sale.rules.line.is_some() || sale.rules.admission.is_some()) {
         sale.seed = Some(Seed::new(entropy, &sale.id));
     }
-    sale.rules.gift.as_ref().map_or(Ok(()), GiftRule::check)?;
+    // A gift that has since run out must not stop any other change.
+    if let Some(gift) = &sale.rules.gift
+        && before.is_none_or(|before| before.rules.gift != sale.rules.gift)
+    {
+        gift.check(now.max(sale.starts_at))?;
+    }
     check_line(before, &sale, now)?;
     stop_or_start_turns(&mut sale, now);
 
