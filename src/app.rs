@@ -204,6 +204,7 @@ async fn leased_jobs(api: &Api, mailer: Option<&Mailer>, broker: Option<&RabbitM
         mail,
         publish,
         jobs::watch_providers(&api.payments),
+        api.engine.keep_list_imports(),
         api.catalog.feed_search_server()
     );
 }

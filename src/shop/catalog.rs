@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use doorbuster_core::{Refusal, Sale, Sku};
-use doorbuster_ledger::{Edition, Fault, FaultKind, Page, ProductRow, StoredProduct};
+use doorbuster_ledger::{Edition, Fault, FaultKind, PRODUCTS_MAX, Page, ProductRow, StoredProduct};
 
 use super::{
     Category, Product, ProductEdit, ProductJson, SaleProducts, SearchCursor, cache::ProductCache, images::Images,
@@ -32,12 +32,26 @@ pub struct Catalog {
 pub(super) struct Revision {
     rows: Vec<ProductRow>,
     replaced: Vec<(i64, Sku)>,
+    growth: i64,
 }
 
 impl Revision {
     pub fn add(&mut self, sku: Sku, json: Option<String>, stored: &StoredProduct) {
         self.replaced.extend(stored.editions.iter().map(|edition| (*edition, sku.clone())));
+        self.growth += i64::from(json.is_some()) - i64::from(stored.json.is_some());
         self.rows.push(ProductRow { sku, json });
+    }
+
+    /// Gives the edition that would publish it, if the catalog has room.
+    pub fn fit(&self, mut edition: Edition) -> Result<Edition, Refusal> {
+        edition.growth = self.growth;
+        if edition.overfills_catalog() {
+            return Err(Refusal::invalid(
+                "body",
+                format!("would take the catalog past its limit of {PRODUCTS_MAX} products"),
+            ));
+        }
+        Ok(edition)
     }
 }
 
@@ -143,13 +157,13 @@ impl Catalog {
         }
         let mut revision = Revision::default();
         revision.add(sku.clone(), is_kept.then(|| product.to_json()), &stored);
-        self.publish(edition, revision).await?;
+        self.publish(revision.fit(edition)?, revision).await?;
         Ok(product)
     }
 
     /// All or nothing. It then waits some seconds at most for this node's cache and index to show the change.
     pub(super) async fn publish(&self, edition: Edition, revision: Revision) -> Result<(), Failure> {
-        let Revision { rows, replaced } = revision;
+        let Revision { rows, replaced, .. } = revision;
         let (ledger, mut rows, mut staged) = (self.engine.ledger(), rows.into_iter(), Vec::new());
         let published = loop {
             let (mut part, mut bytes) = (Vec::new(), 0);

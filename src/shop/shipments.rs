@@ -1,6 +1,6 @@
 //! Exports the orders that wait to be shipped, and imports their tracking numbers. The one file serves for both.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use bytes::Bytes;
 use doorbuster_core::{Order, OrderId, PostalAddress, ShipmentReport};
@@ -47,8 +47,9 @@ pub async fn export_unshipped(ledger: Ledger, options: &ExportOptions) -> Result
             part(|to| Value::optional(to.city.as_ref())),
             part(|to| Value::optional(to.postal_code.as_ref())),
             part(|to| Value::text(&to.street)),
-            Value::Empty,
-            Value::Empty,
+            // Formatted as text, so that a tracking number which is typed in keeps its zeros and its last digits.
+            Value::text(&""),
+            Value::text(&""),
         ]
     };
     options.write(header, order_pages(ledger, options, Order::awaits_shipping).await?, cells).await
@@ -56,7 +57,7 @@ pub async fn export_unshipped(ledger: Ledger, options: &ExportOptions) -> Result
 
 /// Every row is checked before any is recorded. One with no tracking number is left for another day.
 pub async fn import_shipments(
-    engine: &Engine,
+    engine: Arc<Engine>,
     file: Bytes,
     options: &ReadOptions,
 ) -> Result<ImportReport, ImportError> {
@@ -87,11 +88,20 @@ pub async fn import_shipments(
         |(_, id, report)| json!({"order": id, "carrier": report.carrier, "tracking_number": report.tracking_number}),
     );
     let report = ImportReport::of(&table, options, records);
-    for some in to_ship.chunks(ORDERS_PER_STEP).filter(|_| !options.preview) {
-        // Others may be recorded by now, and importing the file again is harmless.
-        engine.ship(some.to_vec()).await.or(Err(Failure::OutcomeUnknown))?;
+    let report =
+        ImportReport { created: to_ship.len() - updated, updated, unchanged: filled.len() - to_ship.len(), ..report };
+    if !options.preview {
+        // A task of its own, so that a client who hangs up does not leave half of the file recorded.
+        let recorded = tokio::spawn(async move {
+            for some in to_ship.chunks(ORDERS_PER_STEP) {
+                engine.ship(some.to_vec()).await.ok()?;
+            }
+            Some(())
+        });
+        // Some may be recorded by now, and importing the file again is harmless.
+        recorded.await.ok().flatten().ok_or(Failure::OutcomeUnknown)?;
     }
-    Ok(ImportReport { created: to_ship.len() - updated, updated, unchanged: filled.len() - to_ship.len(), ..report })
+    Ok(report)
 }
 
 fn parse(row: &mut Row<'_>, rows_by_order: &mut BTreeMap<OrderId, usize>) -> Option<(OrderId, Option<ShipmentReport>)> {

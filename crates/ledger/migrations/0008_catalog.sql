@@ -1,7 +1,9 @@
 -- An edition is one edit or one import. Its rows in `products` count for nothing until it has a row here.
+-- `size` is the number of products that the catalog then holds.
 CREATE TABLE product_editions (
     id {INT} NOT NULL PRIMARY KEY,
-    version {INT} NOT NULL
+    version {INT} NOT NULL,
+    size {INT} NOT NULL
 ) {TABLE};
 
 CREATE UNIQUE INDEX product_editions_by_version ON product_editions (version);
@@ -23,3 +25,19 @@ CREATE TABLE images (
     base64 {LONG_TEXT} NOT NULL,
     PRIMARY KEY (name, part)
 ) {TABLE};
+
+-- The imports of lists that are committed, and whose entries have not all been moved to `list_entries` yet.
+CREATE TABLE list_imports (
+    edition {INT} NOT NULL PRIMARY KEY,
+    list {TEXT} NOT NULL,
+    version {INT} NOT NULL
+) {TABLE};
+
+CREATE TABLE staged_list_entries (
+    edition {INT} NOT NULL,
+    kind {TEXT} NOT NULL,
+    name {TEXT} NOT NULL,
+    expires_at {INT},
+    note {TEXT},
+    PRIMARY KEY (edition, kind, name)
+) {CLUSTERED};

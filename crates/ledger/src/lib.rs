@@ -35,7 +35,7 @@ pub use tables::{
     operator_keys::{OperatorKey, Scope},
     operator_log::LogEntry,
     orders::BuyerTags,
-    products::{Edition, OutboxPosition, ProductChange, ProductChanges, ProductRow, StoredProduct},
+    products::{Edition, OutboxPosition, PRODUCTS_MAX, ProductChange, ProductChanges, ProductRow, StoredProduct},
     sales::{SaleVersions, VersionQuery},
     sign_outs::{SIGN_IN_LIFE, SignOut},
     tags::{FOLD_SLICES, TAGS_PER_RUN},

@@ -121,7 +121,7 @@ async fn import_shipments(
     Upload(file): Upload<FILE_BYTES_MAX>,
 ) -> Imported {
     let _turn = api.sheet_turns.import().await?;
-    Ok(Json(shipments::import_shipments(&api.engine, file, &options).await?))
+    Ok(Json(shipments::import_shipments(api.engine.clone(), file, &options).await?))
 }
 
 /// Export the paid orders that wait to be shipped

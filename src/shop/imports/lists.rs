@@ -7,11 +7,13 @@ use foldhash::HashMap;
 use super::ImportReport;
 use crate::{
     engine::Engine,
-    shop::sheet::{self, Column, ImportError, ReadOptions, Row},
+    shop::{
+        off_thread,
+        sheet::{self, Column, ImportError, ReadOptions, Row},
+    },
 };
 
-/// They are stored in one transaction, which orders must wait for on an embedded ledger.
-const ROWS_MAX: usize = 10_000;
+const ROWS_MAX: usize = 20_000;
 
 const BUYER: Column = Column::optional(&[
     "buyer",
@@ -36,11 +38,19 @@ pub async fn import_list(
     options: &ReadOptions,
 ) -> Result<ImportReport, ImportError> {
     let (now, mut rows_by_member) = (engine.now(), HashMap::default());
-    let table = sheet::read(file, options, COLUMNS, ROWS_MAX, move |row| parse(row, now, &mut rows_by_member)).await?;
-    let entries: Vec<_> = table.rows.iter().filter_map(|(_, entry)| entry.clone()).collect();
+    let mut table =
+        sheet::read(file, options, COLUMNS, ROWS_MAX, move |row| parse(row, now, &mut rows_by_member)).await?;
+    let rows = std::mem::take(&mut table.rows);
+    let mut entries: Vec<_> = off_thread(|| rows.into_iter().filter_map(|(_, entry)| entry).collect()).await;
     let report = ImportReport::of(&table, options, entries.iter());
+    engine.check_list_room(entries.len())?;
     if !options.preview && !entries.is_empty() {
-        engine.put_list_entries(entries.into_iter().map(|entry| (list.clone(), entry)).collect()).await?;
+        let sorted = off_thread(|| {
+            // In the order of the ledger's keys, a transaction touches few pages.
+            entries.sort_unstable_by(|a, b| a.member.cmp(&b.member));
+            entries
+        });
+        engine.import_list(engine.ledger().begin_edition(rand::random()).await?, list, sorted.await).await?;
     }
     Ok(report)
 }

@@ -88,6 +88,7 @@ pub async fn import_products(
         comparison = off_thread(|| comparison.with(some, stored)).await?;
     }
     let Comparison { revision, updated, unchanged, .. } = comparison;
+    let edition = revision.fit(edition)?;
     if !options.preview {
         catalog.publish(edition, revision).await?;
         let _ = catalog.sweep().await;

@@ -77,7 +77,7 @@ impl Cell<'_> {
         match self.content {
             Content::Time(_) => Err(format!("is an id that a spreadsheet has turned into a date: {FIX}")),
             Content::Number(number, _) if number.abs() < EXACT_MAX => self.text(),
-            Content::Text(text) if !is_scientific(trim(text)) => self.text(),
+            Content::Text(text) if text.ends_with(quoting::TEXT_MARK) || !is_scientific(trim(text)) => self.text(),
             _ => Err(format!("is a long id that a spreadsheet has rounded: {FIX}")),
         }
     }

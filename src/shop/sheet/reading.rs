@@ -237,10 +237,10 @@ impl Header {
     }
 }
 
-/// Whether the line holds a name of every required column, however its cells are divided.
+/// Whether the line names every required column, whichever delimiter divides its cells.
 fn mentions(line: &str, columns: &[Column]) -> bool {
-    let line = simplified(line);
-    let is_named = |column: &Column| column.names.iter().any(|name| line.contains(&simplified(name)));
+    let cells: Vec<_> = line.split([',', ';', '\t', '|']).map(simplified).collect();
+    let is_named = |column: &Column| column.names.iter().any(|name| cells.contains(&simplified(name)));
     columns.iter().any(is_named) && columns.iter().filter(|column| column.is_required).all(is_named)
 }
 

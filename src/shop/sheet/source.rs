@@ -9,7 +9,7 @@ use std::{
 use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx};
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use doorbuster_core::Refusal;
-use encoding_rs::Encoding;
+use encoding_rs::{BIG5, Encoding, SHIFT_JIS, WINDOWS_1252};
 
 use super::{Delimiter, ReadOptions, bad_file, cell::Content, quoting};
 
@@ -17,6 +17,8 @@ const UNPACKED_BYTES_MAX: u64 = 256 << 20;
 const COLUMNS_MAX: usize = 256;
 /// How much the libraries are shown of a file, to tell its encoding and its delimiter.
 const SAMPLE_BYTES: usize = 64 << 10;
+/// With fewer bytes outside ASCII the library takes GBK for Hebrew or Korean, unless it is told to expect Chinese.
+const EVIDENCE_BYTES_MIN: usize = 32;
 /// Follows the text as a row of its own, unless a quote that is never closed swallows it.
 const END_MARK: &str = "\0";
 
@@ -83,7 +85,11 @@ fn decode(file: &[u8], options: &ReadOptions) -> Result<(String, &'static Encodi
             let sample = &file[..file.len().min(Encoding::ascii_valid_up_to(file) + SAMPLE_BYTES)];
             let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
             detector.feed(sample, sample.len() == file.len());
-            detector.guess(None, Utf8Detection::Allow)
+            let is_scant = sample.iter().filter(|byte| !byte.is_ascii()).count() < EVIDENCE_BYTES_MIN;
+            let guess = detector.guess(None, Utf8Detection::Allow);
+            // It seldom takes GBK for these, and would take them for GBK if it were told so.
+            let is_sure = !is_scant || [WINDOWS_1252, BIG5, SHIFT_JIS].contains(&guess);
+            if is_sure { guess } else { detector.guess(Some(b"cn"), Utf8Detection::Allow) }
         }
     };
     // A byte order mark overrules both.
@@ -104,8 +110,11 @@ fn delimiter_of(text: &str, may_be_header: impl Fn(&str) -> bool) -> u8 {
     let title: usize = lines.split_inclusive('\n').take_while(|line| !may_be_header(line)).map(str::len).sum();
     let lines = if title < lines.len() { &lines[title..] } else { lines };
     let found = csv_nose::Sniffer::new().sniff_bytes(lines.as_bytes()).map(|found| found.dialect.delimiter);
-    let mut known = <Delimiter as clap::ValueEnum>::value_variants().iter().map(|known| *known as u8);
-    found.ok().filter(|found| known.any(|known| known == *found)).unwrap_or(b',')
+    // The tabs that end ids in an export can mislead it too, but the header has none.
+    let header = lines.lines().next().unwrap_or_default().as_bytes();
+    let known = <Delimiter as clap::ValueEnum>::value_variants().iter().map(|known| *known as u8);
+    let possible: Vec<_> = known.filter(|known| header.contains(known)).collect();
+    found.ok().filter(|found| possible.contains(found)).or(possible.first().copied()).unwrap_or(b',')
 }
 
 fn walk_csv(text: &str, delimiter: u8, each: &mut EachRow<'_>) -> Result<(), Refusal> {

@@ -159,7 +159,7 @@ impl Book {
                 _ => {
                     let text = value.into_text(self.zone.as_ref());
                     // A cell of text needs no quoting, unless an import would take its own apostrophe for one.
-                    let text = if text.starts_with('\'') { quoting::quote(text) } else { text };
+                    let text = if quoting::unquote(&text) == text { text } else { quoting::quote(text) };
                     sheet.write_string_with_format(self.next_row, column, text, &self.text_style)
                 }
             }?;

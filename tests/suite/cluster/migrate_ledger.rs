@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use doorbuster::clock::SystemClock;
 use doorbuster_ledger::{Access, SqliteConnection, sql::Sql};
+use image::ImageFormat;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use tokio::process::Command;
@@ -13,6 +14,7 @@ use crate::{
     binary::process::{Finished, Process, Server},
     harness::{SALE, Site, eventually, id_of, rush, terms},
     servers::{Database, RabbitMq, SqlKind},
+    shop::catalog::picture,
 };
 
 /// The copy moves 8,192 rows at a time.
@@ -22,6 +24,7 @@ const CHINESE_BUYER: &str = "张三";
 on_both_databases!(
     a_ledger_with_every_kind_of_row_and_rabbitmq_verdicts_works_on_after_the_move,
     accounts_keys_lists_and_a_drawn_line_work_on_after_the_move,
+    products_images_and_carts_move,
     more_orders_than_a_page_all_move,
     a_target_that_has_sales_is_refused,
     a_ledger_that_has_moved_is_neither_served_nor_moved_again,
@@ -168,6 +171,36 @@ async fn accounts_keys_lists_and_a_drawn_line_work_on_after_the_move(kind: SqlKi
         new.buyer(buyer).post(&line).await.refused("denied");
     }
     source.folder.run(&["audit", "--ledger", &target.url()]).await.succeeded();
+}
+
+async fn products_images_and_carts_move(kind: SqlKind) {
+    let (target, source) = (Database::fresh(kind).await, Deployment::new());
+    let old = source.start().await;
+    let (operator, file) = (old.open_sale(4, json!({})).await, picture(100, 100, ImageFormat::Png));
+    let image = operator.post("/v1/admin/images").file(file.clone()).await.created()["address"].take();
+    let image = image.as_str().unwrap();
+    let import = |node: &Site, name: &str| {
+        let file = format!("sku,name,price,currency,images\nphone,{name},1,CNY,{image}\n007,充电宝 🔋,2,CNY,\n");
+        node.operator().post("/v1/admin/products/import").body(file)
+    };
+    import(&old, "手机").await.ok();
+    let line = json!({"sale": SALE, "sku": "phone", "quantity": 1});
+    let cart = old.buyer(CHINESE_BUYER).post("/v1/cart/lines").body(line).await.ok();
+    let products = operator.get("/v1/admin/exports/products").await.text;
+    old.stop(Signal::TERM).await.succeeded();
+
+    migrate(&source, &target).await.succeeded();
+
+    let new = Deployment::on(&target);
+    let new = new.start().await;
+    assert_eq!(new.operator().get("/v1/admin/exports/products").await.text, products);
+    assert_eq!(new.get(image).await.bytes, file);
+    assert_eq!(new.buyer(CHINESE_BUYER).get("/v1/cart").await.ok(), cart);
+    assert_eq!(import(&new, "旧宝").await.ok()["updated"], 1);
+    eventually("search finds the old product and the new name", async || {
+        new.get("/v1/products?q=%E5%AE%9D").await.json["data"].as_array().is_some_and(|found| found.len() == 2)
+    })
+    .await;
 }
 
 async fn more_orders_than_a_page_all_move(kind: SqlKind) {

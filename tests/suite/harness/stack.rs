@@ -203,7 +203,11 @@ impl NodeBuilder {
 
 impl Node {
     pub fn ledger(&self) -> Ledger {
-        self.engine.upgrade().expect("the node is running").ledger().clone()
+        self.engine().ledger().clone()
+    }
+
+    pub fn engine(&self) -> Arc<Engine> {
+        self.engine.upgrade().expect("the node is running")
     }
 
     pub async fn stop(self) {

@@ -43,10 +43,12 @@ impl OpenSearch {
         let daemon = Daemon::new(folder, port, move |folder| {
             let mut command = folder.command(folder.join("bin/opensearch"));
             command.env("OPENSEARCH_JAVA_HOME", prefix.join("lib/jvm")).env("OPENSEARCH_TMPDIR", folder.path());
-            command.env("OPENSEARCH_JAVA_OPTS", "-Xms256m -Xmx256m -XX:TieredStopAtLevel=1");
+            command.env("OPENSEARCH_JAVA_OPTS", "-Xms512m -Xmx512m -XX:TieredStopAtLevel=1");
             command.args(["-Enetwork.host=127.0.0.1", "-Ediscovery.type=single-node"]);
             command.args([format!("-Ehttp.port={http}"), format!("-Etransport.port={transport}")]);
             command.arg("-Ecluster.routing.allocation.disk.threshold_enabled=false");
+            // It counts garbage too, and so would refuse requests by chance on a heap this small.
+            command.arg("-Eindices.breaker.total.use_real_memory=false");
             command
         });
         daemon.prepare(make_home).await;

@@ -2,11 +2,11 @@
 
 use std::{io::Cursor, sync::Arc};
 
-use doorbuster_ledger::{FaultKind, ProductRow};
+use doorbuster_ledger::{FaultKind, OutboxPosition, PRODUCTS_MAX, ProductRow};
 use image::{GrayImage, ImageFormat};
 use serde_json::json;
 
-use super::{many_products, product, start};
+use super::{IMPORT_PRODUCTS, many_products, product, start};
 use crate::{
     api::clock::ManualClock,
     harness::{Stack, at_once, eventually},
@@ -19,6 +19,7 @@ on_every_ledger!(
     a_product_is_created_edited_and_deleted_and_outlives_a_restart,
     staged_products_are_unseen_and_never_overwrite_a_later_edit,
     an_image_comes_back_whole_under_its_hash,
+    an_edit_reaches_search_ahead_of_an_earlier_import,
 );
 
 /// Noise, so that the file is about as large as its pixels.
@@ -181,4 +182,39 @@ async fn an_import_that_was_cut_short_is_never_published_and_a_later_one_removes
     assert_eq!(ledger.abandoned_products(10).await.unwrap().len(), 1);
     node.operator().import(many_products(1, "Thing")).await.ok();
     assert_eq!(ledger.abandoned_products(10).await.unwrap(), []);
+}
+
+async fn an_edit_reaches_search_ahead_of_an_earlier_import(stack: &Stack) {
+    let node = stack.start().await;
+    node.operator().import(many_products(5, "Thing")).await.ok();
+    node.operator().edit_product("P00004", json!({"name": "Edited"})).await.ok();
+    let read = async |after| {
+        let page = node.ledger().product_changes(after, true, 3).await.unwrap().unwrap();
+        (Vec::from_iter(page.changes.iter().map(|change| change.row.sku.to_string())), page.reached)
+    };
+
+    let (first, reached) = read(OutboxPosition::default()).await;
+
+    assert_eq!(first, ["P00000", "P00001", "P00002", "P00004"]);
+    assert_eq!(read(reached).await.0, ["P00003", "P00004"], "nothing is skipped for it");
+}
+
+#[tokio::test]
+async fn a_full_catalog_takes_edits_but_no_more_products() {
+    let (_stack, node, operator) = start().await;
+    let ledger = node.ledger();
+    let [mut filling, mut late] =
+        [ledger.begin_edition(0).await.unwrap(), ledger.begin_edition(u32::MAX).await.unwrap()];
+    (filling.growth, late.growth) = (PRODUCTS_MAX - 1, 1);
+    ledger.publish_products(filling, row("a", "stands for many")).await.unwrap();
+
+    let refused = operator.post(&format!("{IMPORT_PRODUCTS}?preview=true")).body(many_products(2, "Thing")).await;
+
+    assert!(refused.refused("invalid")["detail"].as_str().unwrap().contains("limit of 1000000 products"));
+    operator.import(many_products(1, "Thing")).await.ok();
+    operator.add_product(&product("b", "B")).await.invalid("body");
+    assert_eq!(ledger.publish_products(late, row("c", "C")).await.unwrap_err().kind(), FaultKind::Locked);
+    operator.import(many_products(1, "Renamed")).await.ok();
+    operator.delete_product("a").await.ok();
+    operator.add_product(&product("b", "B")).await.created();
 }

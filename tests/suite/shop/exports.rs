@@ -3,16 +3,19 @@
 use image::ImageFormat;
 use serde_json::{Value, json};
 
-use super::{catalog::picture, many_products, start};
+use super::{catalog::picture, many_products, product, start};
 use crate::{
     harness::{Operator, SALE, Stack, id_of, terms},
     on_every_ledger,
 };
 
-const AWKWARD: [&str; 11] = [
+const AWKWARD: [&str; 14] = [
     "007",
     "123456789012345678",
     "1E5",
+    "MAR1",
+    "true",
+    "'=1",
     "3-4",
     "=1+1",
     "=\"007\"",
@@ -49,12 +52,12 @@ async fn orders_and_payments_are_exported_and_filtered(stack: &Stack) {
 
     let (orders, payments) = (rows(&operator, "orders").await, rows(&operator, "payments").await);
 
-    let (id, time) = (format!("'{}", id_of(&paid)), paid["created_at"].as_str().unwrap());
+    let (id, time) = (format!("{}\t", id_of(&paid)), paid["created_at"].as_str().unwrap());
     let cells: Vec<_> = orders[0].iter().take(10).collect();
     assert_eq!(cells, [&id, SALE, "phone", "'=张三", "1", "5.00", "5.00", "USD", "paid", time]);
     assert_eq!(
         payments[0].iter().take(8).collect::<Vec<_>>(),
-        [&id, "'0001", SALE, "'=张三", "5.00", "0.00", "USD", "applied"]
+        [&id, "0001\t", SALE, "'=张三", "5.00", "0.00", "USD", "applied"]
     );
     assert_eq!((orders.len(), payments.len(), &payments[1][5]), (2, 2, "5.00"));
     for (export, buyers) in [
@@ -101,7 +104,7 @@ async fn exported_products_import_unchanged() {
     }
     let all = rows(&operator, "products").await;
     assert!(!all.iter().flatten().any(|cell| cell.starts_with(['=', '+', '-', '@'])));
-    assert_eq!(column(&operator, "products?category=007", 0).await, ["'007"]);
+    assert_eq!(column(&operator, "products?category=007", 0).await, ["007\t"]);
 }
 
 #[cfg(feature = "system-tests")]
@@ -127,4 +130,22 @@ async fn another_library_reads_a_workbooks_text_as_text_and_its_money_as_numbers
     assert!(products.iter().flatten().all(|cell| cell[0] != "f"));
     let row = products.iter().find(|row| row[0] == json!(["s", "007"])).unwrap();
     assert_eq!(row[5], json!(["n", 12.34]));
+}
+
+#[tokio::test]
+async fn csv_has_a_mark_that_shows_only_where_a_formula_must_be_stopped() {
+    let (_stack, _node, operator) = start().await;
+    let values = ["007", "123456789012", "1E+5", "3-4", "SEPT2", "Jan 5", "6月18日", "$5", "(12)", "TRUE", "１２"];
+    let plain = ["0", "12345678901", "E5", "May", "iPhone 12", "充电宝"];
+    let cases = values.map(|text| (text, format!("{text}\t"))).into_iter();
+    let cases = cases.chain(plain.map(|text| (text, text.to_owned()))).chain([("-5", "'-5".to_owned())]);
+    let cases = std::collections::BTreeMap::from_iter(cases);
+    for sku in cases.keys() {
+        operator.add_product(&product(sku, "A")).await.created();
+    }
+
+    assert_eq!(column(&operator, "products", 0).await, Vec::from_iter(cases.values().cloned()));
+
+    let file = operator.get("/v1/admin/exports/products").await.bytes;
+    assert_eq!(operator.import(file).await.ok()["unchanged"], cases.len());
 }

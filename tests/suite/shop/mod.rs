@@ -1,10 +1,11 @@
 //! The catalog, search, and spreadsheets in and out.
 
-mod catalog;
+pub mod catalog;
 #[cfg(unix)]
 mod commands;
 mod exports;
 mod imports;
+mod long_lists;
 #[cfg(feature = "system-tests")]
 mod nodes;
 #[cfg(feature = "system-tests")]

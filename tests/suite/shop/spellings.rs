@@ -1,5 +1,6 @@
 //! A file as people really save it gives the same result as a clean one, or a message that names the cause.
 
+use encoding_rs::{GBK, WINDOWS_1252};
 use rust_xlsxwriter::{ExcelDateTime, Format, Workbook};
 use serde_json::{Value, json};
 
@@ -29,7 +30,7 @@ async fn encodings_delimiters_and_headers_make_no_difference() {
     let expected = preview(&operator, IMPORT_PRODUCTS, "", CLEAN).await.ok()["sample"].clone();
     let chinese =
         CLEAN.replace("sku,name,price,currency", "商品编码,商品名称,价格（元）,币种").replace("CNY", "人民币");
-    let gbk = |text: &str| encoding_rs::GBK.encode(text).0.into_owned();
+    let gbk = |text: &str| GBK.encode(text).0.into_owned();
     let tabs = format!("\u{feff}{}", CLEAN.replace(',', "\t").replace('\n', "\r\n"));
     let semicolons = CLEAN.replace(',', ";").replace('.', ",");
     assert_eq!([&expected[0]["sku"], &expected[1]["price"]], [&json!("007"), &json!(449_900)]);
@@ -43,11 +44,13 @@ async fn encodings_delimiters_and_headers_make_no_difference() {
         ("UTF-16 BE with tabs", tabs.encode_utf16().flat_map(u16::to_be_bytes).collect()),
         ("semicolons and decimal commas", semicolons.clone().into()),
         ("a title over semicolons", format!("Prices, June\n\n{semicolons}").into()),
+        ("a title that names the columns", format!("SKU, name and price\n{semicolons}").into()),
         ("Excel's hint", format!("sep=;\n{semicolons}").into()),
         ("a title and blank rows", format!("618 商品,,,\n,,,\n{}", CLEAN.replace('\n', "\n\n,,,\n")).into()),
         ("another case", CLEAN.replace("sku,name,price", "SKU, Product Name ,PRICE").into()),
         ("signs", CLEAN.replace("4499.00", "\"¥4,499.00\"").replace("99.90", "９９.９元").into()),
         ("guarded SKUs", CLEAN.replace("007", "'007").replace("008", "\"=\"\"008\"\"\"").into()),
+        ("ids that end in a tab", semicolons.replace("7;", "7\t;").replace("8;", "8\t;").into()),
         ("a repeated header", CLEAN.replace("\n008", "\nsku,name,price,currency\n008").into()),
     ] {
         let answer = preview(&operator, IMPORT_PRODUCTS, "", file).await;
@@ -55,6 +58,17 @@ async fn encodings_delimiters_and_headers_make_no_difference() {
     }
     let told = preview(&operator, IMPORT_PRODUCTS, "currency=CNY", CLEAN.replace("currency", "note")).await.ok();
     assert_eq!((&told["sample"], &told["ignored_columns"]), (&expected, &json!(["note"])));
+}
+
+#[tokio::test]
+async fn a_file_with_little_outside_ascii_is_not_garbled() {
+    let (_stack, _node, operator) = start().await;
+
+    for (name, encoding) in [("手机", GBK), ("苹果手机", GBK), ("键盘", GBK), ("Müller Käse", WINDOWS_1252)] {
+        let file = format!("sku,name,price,currency\na,{name},5,CNY\n");
+        let answer = preview(&operator, IMPORT_PRODUCTS, "", encoding.encode(&file).0).await;
+        assert_eq!(outcome(&answer, "/name"), name);
+    }
 }
 
 #[tokio::test]

@@ -1,9 +1,12 @@
 //! Addresses, fees and shipments.
 
+use calamine::Reader;
+use doorbuster::shop::{sheet::ReadOptions, shipments::import_shipments};
+use futures_util::FutureExt;
 use serde_json::{Value, json};
 
 use super::{check_out, events_of, line, list};
-use crate::harness::{Buyer, Call, Stack, id_of};
+use crate::harness::{Buyer, Call, Stack, at_once, eventually, id_of};
 
 crate::on_every_ledger!(an_order_is_addressed_paid_with_its_fee_and_shipped_and_each_step_is_told);
 
@@ -125,6 +128,16 @@ async fn the_export_of_unshipped_orders_is_filled_in_and_imported_all_or_nothing
     let cells = csv::Reader::from_reader(file.as_bytes()).into_records().next().unwrap().unwrap();
     assert!(cells[5] == *"张三" && cells[10].contains("010000") && !cells[11].starts_with("=H"), "{cells:?}");
 
+    let book = operator.get("/v1/admin/exports/unshipped?format=xlsx").await.bytes;
+    let mut book = calamine::Xlsx::new(std::io::Cursor::new(book)).unwrap();
+    let (mut reader, mut format) = (book.worksheet_cells_reader("Sheet1").unwrap(), None);
+    while let Some((cell, style)) = reader.next_cell_with_style_id().unwrap() {
+        if cell.get_position() == (1, 13) {
+            format = reader.styles()[style].number_format.as_ref().map(|format| format.format_code.clone());
+        }
+    }
+    assert_eq!(format.as_deref(), Some("@"), "a tracking number that is typed in stays text");
+
     let filled = format!("{}\n{}0012345\n{}\n", lines[0], lines[1], lines[2]);
     let with_unpaid = format!("订单号,快递单号\n{},A\n{},B\n", id_of(&orders[0]), id_of(&orders[2]));
     let refusal = import("", &with_unpaid).await.refused("invalid");
@@ -136,4 +149,29 @@ async fn the_export_of_unshipped_orders_is_filled_in_and_imported_all_or_nothing
     assert_eq!(import("", &filled).await.ok()["unchanged"], 1);
     assert_eq!(operator.record(&orders[0]).await["delivery"]["shipment"]["tracking_number"], "0012345");
     assert_eq!(export().await.lines().collect::<Vec<_>>(), [lines[0], lines[2]]);
+}
+
+#[tokio::test]
+async fn an_import_of_shipments_that_has_begun_ends_though_its_client_hangs_up() {
+    let stack = Stack::embedded().await;
+    let node = stack.start().await;
+    let (operator, ann) = (node.operator(), node.buyer("ann"));
+    list(&operator, "free", 0, 520, json!({"shipping": {}})).await;
+    let orders =
+        Vec::from_iter(at_once((0..520).map(|_| ann.buy_in("free"))).await.into_iter().map(|won| won.created()));
+    at_once(orders.iter().map(|order| give(&ann, order, &address("1 Main St")))).await;
+    let rows: String = orders.iter().map(|order| format!("{},1Z\n", id_of(order))).collect();
+    let is_shipped = async |order| operator.record(order).await["delivery"]["shipment"].is_object();
+
+    let options = ReadOptions::default();
+    let mut import =
+        Box::pin(import_shipments(node.engine(), format!("order,tracking\n{rows}").into(), &options).fuse());
+    eventually("the first is recorded", async || {
+        let _ = import.as_mut().now_or_never();
+        is_shipped(&orders[0]).await
+    })
+    .await;
+    drop(import);
+
+    eventually("the last is recorded", async || is_shipped(&orders[519]).await).await;
 }

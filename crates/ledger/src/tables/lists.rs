@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use doorbuster_core::{ListEntry, ListMember, ListName, Moment};
 
-use super::topics;
+use super::{list_imports, topics};
 use crate::{
     Fault, Ledger, Page, Topic,
     ledger::{in_transaction, on_link},
@@ -22,7 +22,8 @@ pub(super) const LIST_ENTRIES: Table = Table {
 const PLACE_BITS: u32 = 24;
 
 /// A member's kind and name, by which a list is sorted.
-type Key = (String, String);
+pub(super) type Key = (String, String);
+pub(super) type Rows = BTreeMap<(ListName, Key), ListEntry>;
 
 #[derive(Clone, Debug)]
 pub struct ListChange {
@@ -35,9 +36,11 @@ impl Ledger {
     /// Adds or replaces them all, or none. Of two for one member, the later counts.
     pub async fn put_list_entries(&self, entries: Vec<(ListName, ListEntry)>) -> Result<(), Fault> {
         assert!(entries.len() < 1 << PLACE_BITS, "the caller limits the entries");
-        let rows: BTreeMap<_, _> =
-            entries.into_iter().map(|(list, entry)| ((list, key(&entry.member)), entry)).collect();
-        in_transaction!(self, rows, |link| put(link, rows).await)
+        let rows: Rows = entries.into_iter().map(|(list, entry)| ((list, key(&entry.member)), entry)).collect();
+        in_transaction!(self, rows, |link| {
+            put(link, rows).await?;
+            list_imports::supersede(link, rows).await
+        })
     }
 
     /// The earliest since the change `after`, over all lists.
@@ -71,7 +74,7 @@ impl Ledger {
     }
 }
 
-async fn put(link: &mut Link, rows: &BTreeMap<(ListName, Key), ListEntry>) -> Result<(), Fault> {
+pub(super) async fn put(link: &mut Link, rows: &Rows) -> Result<(), Fault> {
     let first = topics::advance(link, Topic::Lists).await? << PLACE_BITS;
     let cells = rows.iter().zip(first..).flat_map(|(((list, (kind, name)), entry), change)| {
         values![list, kind, name, entry.expires_at, entry.note.as_ref(), change]
@@ -79,7 +82,7 @@ async fn put(link: &mut Link, rows: &BTreeMap<(ListName, Key), ListEntry>) -> Re
     link.upsert(&LIST_ENTRIES, cells.collect()).await
 }
 
-fn key(member: &ListMember) -> Key {
+pub(super) fn key(member: &ListMember) -> Key {
     match member {
         ListMember::Buyer(buyer) => ("buyer".to_owned(), buyer.to_string()),
         ListMember::Address(range) => ("address".to_owned(), range.to_string()),
@@ -87,11 +90,13 @@ fn key(member: &ListMember) -> Key {
 }
 
 fn read(row: &mut Columns<'_>) -> Result<ListChange, Fault> {
-    let list = row.next()?;
+    Ok(ListChange { list: row.next()?, entry: read_entry(row)?, number: row.next()? })
+}
+
+pub(super) fn read_entry(row: &mut Columns<'_>) -> Result<ListEntry, Fault> {
     let member = match row.next::<String>()?.as_str() {
         "buyer" => ListMember::Buyer(row.next()?),
         _ => ListMember::Address(row.next::<String>()?.parse().map_err(Fault::rejected)?),
     };
-    let entry = ListEntry { member, expires_at: row.optional()?, note: row.optional()? };
-    Ok(ListChange { list, entry, number: row.next()? })
+    Ok(ListEntry { member, expires_at: row.optional()?, note: row.optional()? })
 }

@@ -9,6 +9,7 @@ pub(crate) mod entries;
 pub(crate) mod events;
 pub(crate) mod feed;
 pub(crate) mod images;
+pub(crate) mod list_imports;
 pub(crate) mod lists;
 pub(crate) mod mails;
 pub(crate) mod nodes;
@@ -49,6 +50,8 @@ pub(crate) const BOOKS: &[&Table] = &[
     &entries::ENTRIES,
     &carts::CART_LINES,
     &lists::LIST_ENTRIES,
+    &list_imports::LIST_IMPORTS,
+    &list_imports::STAGED_ENTRIES,
     &challenges::SPENT_CHALLENGES,
     &products::EDITIONS,
     &products::PRODUCTS,

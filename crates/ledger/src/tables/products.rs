@@ -15,12 +15,16 @@ use crate::{
 };
 
 pub(super) const EDITIONS: Table =
-    Table { name: "product_editions", columns: &["id", "version"], key: "id", changeable: &[] };
+    Table { name: "product_editions", columns: &["id", "version", "size"], key: "id", changeable: &[] };
 
 pub(super) const PRODUCTS: Table =
     Table { name: "products", columns: &["edition", "sku", "body"], key: "edition, sku", changeable: &[] };
 
+/// What a node's Bloom filter is sized for.
+pub const PRODUCTS_MAX: i64 = 1_000_000;
 const EDITIONS_PER_READ: usize = 256;
+/// So many of the newest editions are shown to search with each page of a large one.
+const EDITIONS_AHEAD: usize = 32;
 /// An edition that is not published in this time never will be, and after twice this time its rows are removed.
 const STAGING_TIME_MAX_MS: i64 = 30 * 60 * 1000;
 const EDITION_RANDOM_BITS: u32 = 20;
@@ -31,6 +35,10 @@ pub struct Edition {
     pub id: i64,
     /// The catalog's version before anything was read for this edition.
     based_on: i64,
+    /// The number of products at that version.
+    size_before: i64,
+    /// The products that it creates, less those that it deletes.
+    pub growth: i64,
 }
 
 #[derive(Clone, Debug)]
@@ -70,15 +78,26 @@ pub struct ProductChanges {
     pub is_last: bool,
 }
 
+impl Edition {
+    pub fn overfills_catalog(&self) -> bool {
+        self.size_before + self.growth > PRODUCTS_MAX
+    }
+
+    pub(super) async fn check_age(&self, link: &mut Link) -> Result<(), Fault> {
+        if sales::now(link).await?.millis() - (self.id >> EDITION_RANDOM_BITS) > STAGING_TIME_MAX_MS {
+            return Err(Fault::new(FaultKind::Locked, "the import took too long"));
+        }
+        Ok(())
+    }
+}
+
 impl Ledger {
     /// Writes nothing.
     pub async fn begin_edition(&self, random: u32) -> Result<Edition, Fault> {
         on_link!(self, Read, |link| {
-            let read = |row: &mut Columns<'_>| {
-                let id = first_id_at(row.next()?) | i64::from(random >> (u32::BITS - EDITION_RANDOM_BITS));
-                Ok(Edition { id, based_on: row.optional()?.unwrap_or(0) })
-            };
-            link.one("SELECT {NOW}, MAX(version) FROM product_editions", values![], read).await
+            let id = first_id_at(sales::now(link).await?) | i64::from(random >> (u32::BITS - EDITION_RANDOM_BITS));
+            let (based_on, size_before) = version_and_size(link).await?;
+            Ok(Edition { id, based_on, size_before, growth: 0 })
         })
     }
 
@@ -106,10 +125,10 @@ impl Ledger {
     /// The rows of imports that were cut short.
     pub async fn abandoned_products(&self, count: usize) -> Result<Vec<(i64, Sku)>, Fault> {
         on_link!(self, Scan, |link| {
-            let long_ago = Moment::from_millis(sales::now(link).await?.millis() - 2 * STAGING_TIME_MAX_MS);
+            let bound = abandoned_below(link).await?;
             let statement = "SELECT edition, sku FROM products WHERE edition < ? \
                              AND NOT EXISTS (SELECT 1 FROM product_editions WHERE id = edition) LIMIT ?";
-            link.all(statement, values![first_id_at(long_ago), count], |row| Ok((row.next()?, row.next()?))).await
+            link.all(statement, values![bound, count], |row| Ok((row.next()?, row.next()?))).await
         })
     }
 
@@ -130,6 +149,9 @@ impl Ledger {
     }
 
     /// The next part of the outbox. `None` if this ledger never was at that position, as after a restore from a backup.
+    ///
+    /// Search, which reads it with JSON, is slow to get through an import. A full page therefore ends with the newest
+    /// edits, which come again in their turn.
     pub async fn product_changes(
         &self,
         after: OutboxPosition,
@@ -144,6 +166,16 @@ fn first_id_at(time: Moment) -> i64 {
     time.millis() << EDITION_RANDOM_BITS
 }
 
+/// An edition with a lower id that has not been published never will be.
+pub(super) async fn abandoned_below(link: &mut Link) -> Result<i64, Fault> {
+    Ok(first_id_at(Moment::from_millis(sales::now(link).await?.millis() - 2 * STAGING_TIME_MAX_MS)))
+}
+
+async fn version_and_size(link: &mut Link) -> Result<(i64, i64), Fault> {
+    let statement = "SELECT version, size FROM product_editions ORDER BY version DESC LIMIT 1";
+    Ok(link.all(statement, values![], |row| Ok((row.next()?, row.next()?))).await?.pop().unwrap_or_default())
+}
+
 async fn stage(link: &mut Link, edition: Edition, rows: &[ProductRow]) -> Result<(), Fault> {
     link.insert(&PRODUCTS, rows.iter().flat_map(|row| values![edition.id, &row.sku, row.json.as_ref()]).collect()).await
 }
@@ -151,8 +183,10 @@ async fn stage(link: &mut Link, edition: Edition, rows: &[ProductRow]) -> Result
 async fn publish(link: &mut Link, edition: Edition, rows: &[ProductRow]) -> Result<i64, Fault> {
     stage(link, edition, rows).await?;
     let version = topics::advance(link, Topic::Products).await?;
-    if sales::now(link).await?.millis() - (edition.id >> EDITION_RANDOM_BITS) > STAGING_TIME_MAX_MS {
-        return Err(Fault::new(FaultKind::Locked, "the import took too long"));
+    edition.check_age(link).await?;
+    let size = version_and_size(link).await?.1 + edition.growth;
+    if size > PRODUCTS_MAX {
+        return Err(Fault::new(FaultKind::Locked, "the catalog has filled up meanwhile"));
     }
     let statement = "SELECT id FROM product_editions WHERE version > ? AND EXISTS (\
                          SELECT 1 FROM products theirs WHERE theirs.edition = id AND EXISTS (\
@@ -160,7 +194,7 @@ async fn publish(link: &mut Link, edition: Edition, rows: &[ProductRow]) -> Resu
     if !link.all(statement, values![edition.based_on, edition.id], |row| row.next::<i64>()).await?.is_empty() {
         return Err(Fault::new(FaultKind::Locked, "one of the products was changed meanwhile"));
     }
-    link.insert(&EDITIONS, values![edition.id, version]).await?;
+    link.insert(&EDITIONS, values![edition.id, version, size]).await?;
     Ok(version)
 }
 
@@ -193,18 +227,12 @@ async fn changes(
     if after.version > 0 && editions.first() != Some(&(after.version, after.edition)) {
         return Ok(None);
     }
-    let columns = if with_json { "sku, body" } else { "sku" };
-    let statement = format!("SELECT {columns} FROM products WHERE edition = ? AND sku > ? ORDER BY sku LIMIT ?");
     let mut page = ProductChanges { changes: Vec::new(), reached: after, is_last: editions.len() < EDITIONS_PER_READ };
     for (version, edition) in editions {
         if version != page.reached.version {
             page.reached = OutboxPosition { version, edition, sku: String::new() };
         }
-        let read = |row: &mut Columns<'_>| {
-            let row = ProductRow { sku: row.next()?, json: if with_json { row.optional()? } else { None } };
-            Ok(ProductChange { row, edition, version })
-        };
-        let found = link.all(&statement, values![edition, &page.reached.sku, count - page.changes.len()], read).await?;
+        let found = rows_after(link, &page.reached, with_json, count - page.changes.len()).await?;
         if let Some(last) = found.last() {
             page.reached.sku = last.row.sku.to_string();
         }
@@ -214,5 +242,30 @@ async fn changes(
             break;
         }
     }
+    if with_json && page.changes.len() == count {
+        let statement = "SELECT version, id FROM product_editions WHERE version > ? ORDER BY version DESC LIMIT ?";
+        let read = |row: &mut Columns<'_>| {
+            Ok(OutboxPosition { version: row.next()?, edition: row.next()?, sku: String::new() })
+        };
+        for start in link.all(statement, values![page.reached.version, EDITIONS_AHEAD], read).await?.iter().rev() {
+            page.changes.extend(rows_after(link, start, with_json, 1).await?);
+        }
+    }
     Ok(Some(page))
+}
+
+/// Of the position's own edition.
+async fn rows_after(
+    link: &mut Link,
+    after: &OutboxPosition,
+    with_json: bool,
+    count: usize,
+) -> Result<Vec<ProductChange>, Fault> {
+    let columns = if with_json { "sku, body" } else { "sku" };
+    let statement = format!("SELECT {columns} FROM products WHERE edition = ? AND sku > ? ORDER BY sku LIMIT ?");
+    let read = |row: &mut Columns<'_>| {
+        let row = ProductRow { sku: row.next()?, json: if with_json { row.optional()? } else { None } };
+        Ok(ProductChange { row, edition: after.edition, version: after.version })
+    };
+    link.all(&statement, values![after.edition, &after.sku, count], read).await
 }
