@@ -79,7 +79,7 @@ impl Engine {
         Ok(self.place_in_line(sale, buyer, self.now()).await?)
     }
 
-    /// Gives how many of the buyers were in line.
+    /// Gives how many entries it struck.
     pub async fn strike(&self, sale: SaleId, buyers: Vec<BuyerId>, reason: Note) -> Result<usize, Failure> {
         changed_entries(&self.writer.command(Command::Line(sale, LineCommand::Strike(buyers, reason)))?.await?)
     }

@@ -39,7 +39,7 @@ struct Strike {
 
 #[derive(Serialize, ToSchema)]
 struct Struck {
-    /// How many of the buyers were in line.
+    /// How many of the buyers had an entry that was not yet struck.
     struck: usize,
 }
 

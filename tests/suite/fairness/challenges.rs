@@ -1,14 +1,26 @@
 //! Challenges. A test cannot read a picture, so the right answers here are proofs of work.
 
+use std::sync::Arc;
+
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 
-use super::{FAR_OFF, join, path, start};
-use crate::harness::{Buyer, Call, Stack, at_once};
+use super::{FAR_OFF, join, path};
+use crate::{
+    api::clock::ManualClock,
+    harness::{Buyer, Call, Node, Stack, at_once},
+};
 
 crate::on_every_ledger!(a_solution_passes_once_however_many_send_it_and_also_after_a_restart);
 
 pub(super) const EASY: &str = r#"{"rules": {"challenge": {"work": 4}}}"#;
+
+/// ALTCHA's library goes by the machine's clock as well, so these cases must not lie in its past.
+async fn start() -> (Stack, Node, Arc<ManualClock>) {
+    let (stack, node, clock) = super::start().await;
+    clock.set("2090-06-18T12:00:00Z");
+    (stack, node, clock)
+}
 
 async fn fetch(buyer: &Buyer, kind: &str) -> Value {
     buyer.post(&path("challenges")).body(json!({"kind": kind})).await.ok()
@@ -90,7 +102,7 @@ async fn a_challenge_is_set_only_when_it_can_be_used_and_soon_expires() {
     join(&ann).body(json!({"challenge": solve(&ann).await})).await.ok();
     assert_eq!(join(&ann).await.ok()["number"], 1, "a second tab needs no second challenge");
     let stale = solve(&bob).await;
-    clock.set("2030-06-18T12:03:00Z");
+    clock.set("2090-06-18T12:03:00Z");
     let refusal = join(&bob).body(json!({"challenge": stale})).await.refused("challenge_failed");
     assert!(refusal["detail"].as_str().unwrap().contains("expired"));
 }

@@ -135,7 +135,12 @@ impl SaleBook {
             return Err(Refusal::LineClosed("entries can be struck only before the draw"));
         }
         let strike = |entry: &mut Entry| (entry.status, entry.note) = (EntryStatus::Struck, Some(note.clone()));
-        Ok(buyers.iter().filter_map(|buyer| self.end_entry(buyer, now, strike)).collect())
+        // One who has left is struck too, or they could sit a strike out and join again.
+        let struck = buyers.iter().filter_map(|buyer| {
+            let number = self.entries.of(buyer).ok()?.filter(|entry| entry.status != EntryStatus::Struck)?.number;
+            Some(self.move_entry(number, now, strike))
+        });
+        Ok(struck.collect())
     }
 
     fn advance(&mut self, lapse: &[i64], call: &[i64], now: Moment) -> Vec<Entry> {

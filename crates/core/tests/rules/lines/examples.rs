@@ -128,6 +128,10 @@ fn a_strike_is_final_and_only_before_the_draw() {
     let strike = |buyer| LineCommand::Strike(vec![text(buyer), text("absent")], text("one of 400 like accounts"));
     assert_eq!(line.keep(strike("bot")).map(|struck| struck.len()), Ok(1));
     assert_eq!(line.join("bot").map(|entry| entry.status), Ok(EntryStatus::Struck));
+    line.join_all(&["sly"]);
+    line.keep(LineCommand::Leave(text("sly"))).expect("it is in line");
+    assert_eq!(line.keep(strike("sly")).map(|struck| struck.len()), Ok(1));
+    assert_eq!(line.join("sly").map(|entry| entry.status), Ok(EntryStatus::Struck));
 
     line.run_at(START);
     assert_eq!(line.keep(strike("ann")).map_err(|refusal| refusal.code()), Err(RefusalCode::LineClosed));
