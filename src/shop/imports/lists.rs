@@ -13,7 +13,7 @@ use crate::{
     },
 };
 
-const ROWS_MAX: usize = 20_000;
+const ROWS_MAX: usize = 1_000_000;
 
 const BUYER: Column = Column::optional(&[
     "buyer",

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     Edition, Fault, Ledger, Topic,
     ledger::{in_transaction, on_link},
-    sql::{Columns, Link, Table, list, values},
+    sql::{Columns, Link, Table, Value, values},
 };
 
 pub(super) const LIST_IMPORTS: Table =
@@ -22,7 +22,7 @@ pub(super) const STAGED_ENTRIES: Table = Table {
     name: "staged_list_entries",
     columns: &["edition", "kind", "name", "expires_at", "note"],
     key: "edition, kind, name",
-    changeable: &[],
+    changeable: &["expires_at", "note"],
 };
 
 impl Ledger {
@@ -30,10 +30,8 @@ impl Ledger {
     pub async fn stage_list_entries(&self, edition: Edition, entries: Vec<ListEntry>) -> Result<(), Fault> {
         let rows: Vec<_> = entries.into_iter().map(|entry| (lists::key(&entry.member), entry)).collect();
         in_transaction!(self, rows, |link| {
-            let cells = rows.iter().flat_map(|((kind, name), entry)| {
-                values![edition.id, kind, name, entry.expires_at, entry.note.as_ref()]
-            });
-            link.insert(&STAGED_ENTRIES, cells.collect()).await
+            link.insert(&STAGED_ENTRIES, rows.iter().flat_map(|(key, entry)| cells(edition.id, key, entry)).collect())
+                .await
         })
     }
 
@@ -59,7 +57,8 @@ impl Ledger {
 /// the topic's lock.
 pub(super) async fn supersede(link: &mut Link, rows: &Rows) -> Result<(), Fault> {
     for (edition, name) in committed(link).await? {
-        unstage(link, edition, rows.keys().filter(|(list, _)| *list == name).map(|(_, key)| key).collect()).await?;
+        let same = rows.iter().filter(|((list, _), _)| *list == name);
+        link.upsert(&STAGED_ENTRIES, same.flat_map(|((_, key), entry)| cells(edition, key, entry)).collect()).await?;
     }
     Ok(())
 }
@@ -87,7 +86,11 @@ async fn advance(link: &mut Link, count: usize) -> Result<bool, Fault> {
                      ORDER BY kind, name LIMIT ?";
     let read = |row: &mut Columns<'_>| lists::read_entry(row).map(|entry| (lists::key(&entry.member), entry));
     let part = link.all(statement, values![edition, count], read).await?;
-    unstage(link, edition, part.iter().map(|(key, _)| key).collect()).await?;
+    // By a range: given a list of names, PostgreSQL would test each of the edition's rows against it.
+    for ((kind, name), _) in part.chunk_by(|a, b| a.0.0 == b.0.0).filter_map(<[_]>::last) {
+        let statement = "DELETE FROM staged_list_entries WHERE edition = ? AND kind = ? AND name <= ?";
+        link.run(statement, values![edition, kind, name]).await?;
+    }
     if part.len() < count {
         link.run("DELETE FROM list_imports WHERE edition = ?", values![edition]).await?;
     }
@@ -97,10 +100,6 @@ async fn advance(link: &mut Link, count: usize) -> Result<bool, Fault> {
     Ok(true)
 }
 
-async fn unstage(link: &mut Link, edition: i64, keys: Vec<&lists::Key>) -> Result<(), Fault> {
-    for same in keys.chunk_by(|a, b| a.0 == b.0) {
-        let statement = "DELETE FROM staged_list_entries WHERE edition = ? AND kind = ? AND name IN ?";
-        link.run(statement, values![edition, &same[0].0, list(same.iter().map(|(_, name)| name))]).await?;
-    }
-    Ok(())
+fn cells<'a>(edition: i64, (kind, name): &'a lists::Key, entry: &'a ListEntry) -> Vec<Value<'a>> {
+    values![edition, kind, name, entry.expires_at, entry.note.as_ref()]
 }
